@@ -20,13 +20,13 @@ int unit_axis(const Memory& memory, const Shape& shape) {
 Compiled make_plan(const ir::Program& program, const Call& call, const ir::Assumptions& sizes, const ir::Target& target,
                    const Options& options) {
   SizeFacts facts(sizes);
-  Slots slots(call, facts);
+  SlotMap slots(call, facts);
   Compiled compiled;
   runtime::Plan& plan = compiled.plan;
   plan.buffer_count = static_cast<int>(program.inputs.size());
 
-  Placement placement(target, options, facts);
-  Planner planner(placement, slots, compiled);
+  Routing routing(target, options, facts);
+  Planner planner(routing, slots, compiled);
   std::unordered_map<ir::Value, int> unit_axes;
   for (std::size_t k = 0; k < program.inputs.size(); ++k) {
     if (call.arguments[k].by_value) continue;
@@ -39,8 +39,8 @@ Compiled make_plan(const ir::Program& program, const Call& call, const ir::Assum
   Restructured restructured = restructure(program.outputs, unit_axes, target, options, facts);
   compiled.remarks = std::move(restructured.remarks);
   compiled.outputs = restructured.outputs;
-  const ir::Scope scope = placement.arrange(restructured.outputs);
-  const std::vector<int> buffers = planner.plan(scope, {}, {}, plan.steps);
+  const ir::Scope scope = routing.arrange(restructured.outputs);
+  const std::vector<int> buffers = planner.plan(scope, {}, {}, plan.commands);
 
   for (std::size_t k = 0; k < buffers.size(); ++k) {
     plan.outputs.push_back({buffers[k], scope.results[k].dtype(), slots(scope.results[k].shape())});

@@ -35,7 +35,7 @@ class Slots {
     for (const Size& size : sizes) values.push_back((*this)(size));
     return values;
   }
-  void check(const step::Check& check) const {
+  void check(const command::Check& check) const {
     if ((*this)(check.nonnegative) < 0) check.failure.raise(span_of((*this)(check.details)));
   }
 
@@ -43,7 +43,7 @@ class Slots {
   Small<std::int64_t, 64> values_;
 };
 
-std::string_view name_of(step::Factorisation::Kind kind) {
+std::string_view name_of(command::Factorisation::Kind kind) {
   constexpr std::array names = {"inverse", "solve_triangular", "cholesky", "lu", "qr", "eigh"};
   return names[static_cast<std::size_t>(kind)];
 }
@@ -63,8 +63,8 @@ class Execution {
     }
   }
 
-  void follow(const Steps& steps) {
-    for (const Step& step : steps) std::visit([this](const auto& action) { perform(action); }, step.action);
+  void follow(const Commands& commands) {
+    for (const Command& command : commands) std::visit([this](const auto& action) { perform(action); }, command.action);
   }
 
   void collect_results() {
@@ -127,75 +127,77 @@ class Execution {
     span.set_seconds(queue_.time(work));
   }
 
-  void perform(const step::Allocate& step) {
-    const Small<std::int64_t> shape = slots_(step.shape);
-    const std::size_t bytes = dense_bytes(step.op, step.dtype, span_of(shape));
-    discard(step.buffer);
-    Buffer buffer = destination(step.buffer, bytes);
+  void perform(const command::Allocate& command) {
+    const Small<std::int64_t> shape = slots_(command.shape);
+    const std::size_t bytes = dense_bytes(command.op, command.dtype, span_of(shape));
+    discard(command.buffer);
+    Buffer buffer = destination(command.buffer, bytes);
     if (!buffer && bytes > run_.byte_limit - live_bytes_) {
       throw OutOfMemory(
           fmt::format("{}: out of memory on {}: a tensor of type {} and shape {} needs {} bytes, and {} are available "
                       "within the limit",
-                      step.op, processor().device().name(), ir::name_of(step.dtype), shape_text(span_of(shape)), bytes,
-                      run_.byte_limit - live_bytes_));
+                      command.op, processor().device().name(), ir::name_of(command.dtype), shape_text(span_of(shape)),
+                      bytes, run_.byte_limit - live_bytes_));
     }
     if (!buffer) buffer = queue_.allocate(bytes);
-    if (!buffer) processor().out_of_memory(step.op, step.dtype, span_of(shape));
-    if (step.zeroed && bytes > 0) queue_.zero(buffer.data(), bytes);
-    put(step.buffer, std::move(buffer));
+    if (!buffer) processor().out_of_memory(command.op, command.dtype, span_of(shape));
+    if (command.zeroed && bytes > 0) queue_.zero(buffer.data(), bytes);
+    put(command.buffer, std::move(buffer));
   }
 
-  void perform(const step::Release& step) { discard(step.buffer); }
+  void perform(const command::Release& command) { discard(command.buffer); }
 
-  void perform(const step::Move& step) {
+  void perform(const command::Move& command) {
     Small<Buffer> moving;
-    for (const int from : step.from) moving.push_back(take(from));
-    for (std::size_t i = 0; i < moving.size(); ++i) put(step.to[i], std::move(moving[i]));
+    for (const int from : command.from) moving.push_back(take(from));
+    for (std::size_t i = 0; i < moving.size(); ++i) put(command.to[i], std::move(moving[i]));
   }
 
-  void perform(const step::Launch& step) {
-    const std::int64_t blocks = slots_(step.blocks);
+  void perform(const command::Launch& command) {
+    const std::int64_t blocks = slots_(command.blocks);
     if (blocks <= 0) return;
-    const Small<void*> buffers = addresses(step.buffers);
-    const Small<std::int64_t> scalars = slots_(step.scalars);
-    const Launch launch = {.entry = executable_.entry(step.kernel),
-                           .threads = plan_.kernels[step.kernel].threads,
+    const Small<void*> buffers = addresses(command.buffers);
+    const Small<std::int64_t> scalars = slots_(command.scalars);
+    const Launch launch = {.entry = executable_.entry(command.kernel),
+                           .threads = plan_.kernels[command.kernel].threads,
                            .blocks = blocks,
-                           .shared_bytes = slots_(step.shared_bytes),
-                           .grain = slots_(step.grain),
+                           .shared_bytes = slots_(command.shared_bytes),
+                           .grain = slots_(command.grain),
                            .buffers = span_of(buffers),
                            .scalars = span_of(scalars)};
     submit([&] { queue_.launch(launch); },
            [&] {
-             return Span(Event::Kind::kernel, fmt::format("kernel {}", step.kernel), slots_(step.bytes),
-                         step.description);
+             return Span(Event::Kind::kernel, fmt::format("kernel {}", command.kernel), slots_(command.bytes),
+                         command.description);
            });
   }
 
-  void perform(const step::Check& step) { slots_.check(step); }
-  void perform(const step::SetSlot& step) { slots_[step.slot] = slots_(step.value); }
+  void perform(const command::Check& command) { slots_.check(command); }
+  void perform(const command::SetSlot& command) { slots_[command.slot] = slots_(command.value); }
 
-  void perform(const step::ReadBack& step) {
+  void perform(const command::ReadBack& command) {
     ++run_.read_backs;
-    slots_[step.slot] = queue_.read(address(step.buffer));
+    slots_[command.slot] = queue_.read(address(command.buffer));
   }
 
-  void perform(const step::Loop& step) {
+  void perform(const command::Loop& command) {
     const bool outermost = !std::exchange(in_loop_, true);
     if (outermost) queue_.begin_loop();
-    const std::int64_t trips = slots_(step.trips);
+    const std::int64_t trips = slots_(command.trips);
     std::int64_t steps_run = 0;
     for (bool stop = false; !stop && steps_run < trips; ++steps_run) {
-      slots_[step.index_slot] = steps_run;
-      follow(step.body);
-      stop = slots_(step.stop) != 0;
+      slots_[command.index_slot] = steps_run;
+      follow(command.body);
+      stop = slots_(command.stop) != 0;
     }
-    slots_[step.index_slot] = steps_run;
+    slots_[command.index_slot] = steps_run;
     if (outermost) queue_.end_loop();
     in_loop_ = !outermost;
   }
 
-  void perform(const step::Branch& step) { follow(slots_(step.condition) != 0 ? step.if_nonzero : step.if_zero); }
+  void perform(const command::Branch& command) {
+    follow(slots_(command.condition) != 0 ? command.if_nonzero : command.if_zero);
+  }
 
   Product::Operand operand(const MatrixOperand& matrix, DType dtype, std::int64_t rows, std::int64_t columns) const {
     if (matrix.transposed) std::swap(rows, columns);
@@ -206,15 +208,21 @@ class Execution {
             matrix.transposed};
   }
 
-  void perform(const step::MatrixProduct& step) {
-    const std::int64_t batch = slots_(step.batch), m = slots_(step.m), n = slots_(step.n), k = slots_(step.k);
-    const std::int64_t width = ir::byte_width(step.dtype);
+  void perform(const command::MatrixProduct& command) {
+    const std::int64_t batch = slots_(command.batch), m = slots_(command.m), n = slots_(command.n),
+                       k = slots_(command.k);
+    const std::int64_t width = ir::byte_width(command.dtype);
     if (batch == 0 || m == 0 || n == 0) return;
-    if (k == 0) return queue_.zero(address(step.c), static_cast<std::size_t>(batch * m * n * width));
+    if (k == 0) return queue_.zero(address(command.c), static_cast<std::size_t>(batch * m * n * width));
 
-    Product product = {
-        step.dtype,     batch, m, n, k, operand(step.a, step.dtype, m, k), operand(step.b, step.dtype, k, n),
-        address(step.c)};
+    Product product = {command.dtype,
+                       batch,
+                       m,
+                       n,
+                       k,
+                       operand(command.a, command.dtype, m, k),
+                       operand(command.b, command.dtype, k, n),
+                       address(command.c)};
     // Stacked rows times one matrix are one tall product.
     Product::Operand& a = product.a;
     if (m == 1 && a.batch_stride >= k && product.b.batch_stride == 0 && (!a.transposed || a.leading == 1)) {
@@ -230,26 +238,26 @@ class Execution {
            });
   }
 
-  void perform(const step::Factorisation& step) {
-    using Kind = step::Factorisation::Kind;
-    const std::int64_t batch = slots_(step.batch), m = slots_(step.m), n = slots_(step.n);
-    const std::int64_t k = step.kind == Kind::SolveTriangular ? slots_(step.k) : 1;
+  void perform(const command::Factorisation& command) {
+    using Kind = command::Factorisation::Kind;
+    const std::int64_t batch = slots_(command.batch), m = slots_(command.m), n = slots_(command.n);
+    const std::int64_t k = command.kind == Kind::SolveTriangular ? slots_(command.k) : 1;
     if (batch == 0 || k == 0) return;
     if (m == 0 || n == 0) {
-      if (step.kind == Kind::Lu) fill_with_ones(address(step.results[2]), step.dtype, batch);
+      if (command.kind == Kind::Lu) fill_with_ones(address(command.results[2]), command.dtype, batch);
       return;
     }
     if (std::max({m, n, k}) > INT_MAX) {
       throw ShapeError(fmt::format("{}: a matrix with {} rows or columns is past the libraries' limit of {}",
-                                   name_of(step.kind), std::max({m, n, k}), INT_MAX));
+                                   name_of(command.kind), std::max({m, n, k}), INT_MAX));
     }
-    const Small<void*> operands = addresses(step.operands), results = addresses(step.results);
+    const Small<void*> operands = addresses(command.operands), results = addresses(command.results);
     const Factoring factoring = {
-        &step,           batch, static_cast<int>(m), static_cast<int>(n), static_cast<int>(k), span_of(operands),
-        span_of(results)};
+        &command,          batch,           static_cast<int>(m), static_cast<int>(n), static_cast<int>(k),
+        span_of(operands), span_of(results)};
     submit([&] { queue_.factorise(factoring); },
            [&] {
-             return Span(Event::Kind::kernel, name_of(step.kind), 2 * batch * m * n * ir::byte_width(step.dtype),
+             return Span(Event::Kind::kernel, name_of(command.kind), 2 * batch * m * n * ir::byte_width(command.dtype),
                          fmt::format("library, {} of ({}, {})", batch, m, n));
            });
   }
@@ -277,18 +285,18 @@ class Execution {
 
 void execute(const Executable& executable, Run& run, Queue& queue) {
   Execution execution(executable, run, queue);
-  execution.follow(executable.plan().steps);
+  execution.follow(executable.plan().commands);
   execution.collect_results();
 }
 
 void check_sizes(const Plan& plan, std::span<const std::int64_t> slots) {
   Slots values(plan, slots);
-  for (const Step& step : plan.steps) {
-    if (const auto* check = std::get_if<step::Check>(&step.action)) values.check(*check);
-    if (const auto* set = std::get_if<step::SetSlot>(&step.action)) values[set->slot] = values(set->value);
-    const bool sets_slots_from_data = std::holds_alternative<step::ReadBack>(step.action) ||
-                                      std::holds_alternative<step::Loop>(step.action) ||
-                                      std::holds_alternative<step::Branch>(step.action);
+  for (const Command& command : plan.commands) {
+    if (const auto* check = std::get_if<command::Check>(&command.action)) values.check(*check);
+    if (const auto* set = std::get_if<command::SetSlot>(&command.action)) values[set->slot] = values(set->value);
+    const bool sets_slots_from_data = std::holds_alternative<command::ReadBack>(command.action) ||
+                                      std::holds_alternative<command::Loop>(command.action) ||
+                                      std::holds_alternative<command::Branch>(command.action);
     if (sets_slots_from_data) return;
   }
 }

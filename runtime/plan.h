@@ -36,8 +36,8 @@ struct ArgumentSlots {
   int end() const { return detail() + 1; }
 };
 
-struct Step;
-using Steps = std::vector<Step>;
+struct Command;
+using Commands = std::vector<Command>;
 
 /// A batch of matrices (or of vectors, as rows) in a buffer, by rows unless transposed. All in elements.
 struct MatrixOperand {
@@ -46,7 +46,7 @@ struct MatrixOperand {
   bool transposed = false;
 };
 
-namespace step {
+namespace command {
 
 /// Aligned to at least 64 bytes. Fails, naming `op`, if the size overflows or there is no room.
 struct Allocate {
@@ -96,12 +96,12 @@ struct ReadBack {
 struct Loop {
   int index_slot = 0;
   Size trips;
-  Steps body;
+  Commands body;
   Size stop = 0;
 };
 struct Branch {
   Size condition;
-  Steps if_nonzero, if_zero;
+  Commands if_nonzero, if_zero;
 };
 /// c[m, n] = a[m, k] b[k, n] for each of `batch` items, by BLAS. Any extent may be 0, and so may the batch stride of
 /// a or b. c is dense.
@@ -123,11 +123,11 @@ struct Factorisation {
   std::vector<int> operands, results;
 };
 
-}  // namespace step
+}  // namespace command
 
-struct Step {
-  std::variant<step::Allocate, step::Release, step::Move, step::Launch, step::Check, step::SetSlot, step::ReadBack,
-               step::Loop, step::Branch, step::MatrixProduct, step::Factorisation>
+struct Command {
+  std::variant<command::Allocate, command::Release, command::Move, command::Launch, command::Check, command::SetSlot,
+               command::ReadBack, command::Loop, command::Branch, command::MatrixProduct, command::Factorisation>
       action;
 };
 
@@ -151,7 +151,7 @@ struct Plan {
   std::vector<KernelSource> kernels;
   /// What a kernel reports by number.
   std::vector<ir::Failure> failures;
-  Steps steps;
+  Commands commands;
   std::vector<Output> outputs;
 };
 

@@ -24,7 +24,7 @@ struct LoadedKernel {
   std::shared_ptr<void> owner;
 };
 
-// The steps of a plan, with their sizes and addresses filled in.
+// The commands of a plan, with their sizes and addresses filled in.
 
 struct Launch {
   void* entry = nullptr;
@@ -51,7 +51,7 @@ struct Product {
 
 /// No extent that the kind uses is 0.
 struct Factoring {
-  const step::Factorisation* what = nullptr;
+  const command::Factorisation* what = nullptr;
   std::int64_t batch = 0;
   int m = 0, n = 0, k = 0;
   std::span<void* const> operands, results;

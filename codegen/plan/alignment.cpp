@@ -57,25 +57,25 @@ bool reads_own_row(const ir::Scope& scope, const ir::Node& node, const Value& ca
 }
 
 /// The axes of a map beyond its own: those of the one node that its step stores and yields.
-int inner_axes(Placement& placement, const ir::Scope& body) {
-  const Storage& storage = placement.storage().of(body);
+int inner_axes(Routing& routing, const ir::Scope& body) {
+  const Storage& storage = routing.storage().of(body);
   const ir::Node& yielded = body.results[0].node();
   const auto is_result = [&](const Value& result) { return &result.node() == &yielded; };
   const auto may_precede = [&](const ir::Node* node) {
-    return node == &yielded || (node->types[0].shape.empty() && placement.storage().is_elementwise(body, *node));
+    return node == &yielded || (node->types[0].shape.empty() && routing.storage().is_elementwise(body, *node));
   };
   const bool is_one_node = storage.stored.contains(&yielded) && std::ranges::all_of(body.results, is_result) &&
                            std::ranges::all_of(storage.stored, may_precede);
-  return is_one_node ? parallel_axes(placement, body, yielded) : 0;
+  return is_one_node ? parallel_axes(routing, body, yielded) : 0;
 }
 
 }  // namespace
 
-int parallel_axes(Placement& placement, const ir::Scope& scope, const ir::Node& node) {
+int parallel_axes(Routing& routing, const ir::Scope& scope, const ir::Node& node) {
   const Shape& shape = node.types[0].shape;
   const int rank = static_cast<int>(shape.size());
   if (as_map(node) != nullptr) {
-    if (!placement.storage().is_elementwise(scope, node)) return 1 + inner_axes(placement, scope.regions.at(&node)[0]);
+    if (!routing.storage().is_elementwise(scope, node)) return 1 + inner_axes(routing, scope.regions.at(&node)[0]);
     return count_leading(rank, [&](int axis) {
       return std::ranges::all_of(node.types, [&](const ir::Type& type) {
         return axis < std::ssize(type.shape) && type.shape[axis] == shape[axis];
@@ -85,7 +85,7 @@ int parallel_axes(Placement& placement, const ir::Scope& scope, const ir::Node& 
   if (node.as<op::MatMul>() != nullptr) {
     const std::optional<std::int64_t> entries = (shape.back() * shape.end()[-2]).constant();
     const bool fills_device =
-        placement.elements({shape.begin(), shape.end() - 2}) >= cost::steps_to_fill(placement.target());
+        routing.elements({shape.begin(), shape.end() - 2}) >= cost::steps_to_fill(routing.target());
     return entries && (*entries <= cost::register_tile || (fills_device && cost::worth_a_tile(*entries))) ? rank - 2
                                                                                                           : rank;
   }

@@ -4,12 +4,12 @@
 
 #include <functional>
 
-#include "codegen/plan/placement.h"
+#include "codegen/plan/routing.h"
 
 namespace abreast::codegen {
 
 /// The number of leading axes along which a stored node's parts can be computed independently.
-int parallel_axes(Placement& placement, const ir::Scope& scope, const ir::Node& node);
+int parallel_axes(Routing& routing, const ir::Scope& scope, const ir::Node& node);
 
 /// Visits each input of the node with the number of leading axes on which it is read at the node's own position (for
 /// a Scatter, that of its patch).

@@ -1,4 +1,4 @@
-// Distribution of a map over its body. Ops on whole tensors take leading batch axes, so each becomes the same op on
+// MapBatcher of a map over its body. Ops on whole tensors take leading batch axes, so each becomes the same op on
 // its stacked operands. Elementwise ops need no rule: a map of them is itself computed by index.
 #include <algorithm>
 
@@ -20,9 +20,9 @@ Shape with_leading(const Size& extent, Shape shape) {
   return shape;
 }
 
-class Distribution {
+class MapBatcher {
  public:
-  Distribution(Size trips, const op::Loop& map) : trips_(std::move(trips)), map_(map) {}
+  MapBatcher(Size trips, const op::Loop& map) : trips_(std::move(trips)), map_(map) {}
 
   /// The nodes are those of the step to batch, in order.
   Values run(const std::vector<ir::NodePtr>& nodes) {
@@ -159,13 +159,13 @@ Values in_chunks(const op::Loop& map, std::int64_t chunk, const std::string& nam
 
 }  // namespace
 
-std::optional<Rewrite> distribute(Placement& placement, const ir::Scope& scope, const ir::Node& node) {
+std::optional<Rewrite> distribute(Routing& routing, const ir::Scope& scope, const ir::Node& node) {
   const op::Loop& map = *as_map(node);
   const ir::Scope& body = scope.regions.at(&node)[0];
-  if (!placement.wants_distribution(scope, node)) return std::nullopt;
-  const auto nodes = nodes_to_batch(placement.storage(), body, map);
+  if (!routing.wants_distribution(scope, node)) return std::nullopt;
+  const auto nodes = nodes_to_batch(routing.storage(), body, map);
   // A loop that may be empty must not run what a step would have, since that may fail.
-  if (!nodes || !placement.facts().at_most(1, map.trips)) return std::nullopt;
+  if (!nodes || !routing.facts().at_most(1, map.trips)) return std::nullopt;
 
   double bytes_a_step = 1;
   for (const ir::NodePtr& inner : *nodes) {
@@ -174,11 +174,10 @@ std::optional<Rewrite> distribute(Placement& placement, const ir::Scope& scope, 
     for (const Value& result : ir::results_of(inner)) {
       if (std::ranges::find(map.outputs, result) == map.outputs.end()) stacked.push_back(result);
     }
-    for (const Value& value : stacked)
-      bytes_a_step += placement.elements(value.shape()) * ir::byte_width(value.dtype());
+    for (const Value& value : stacked) bytes_a_step += routing.elements(value.shape()) * ir::byte_width(value.dtype());
   }
   const auto chunk = static_cast<std::int64_t>(std::max(cost::distribution_budget / bytes_a_step, 1.0));
-  const bool is_too_large = placement.facts().magnitude(map.trips) > 4.0 * static_cast<double>(chunk);
+  const bool is_too_large = routing.facts().magnitude(map.trips) > 4.0 * static_cast<double>(chunk);
 
   return [=](const ir::NodePtr& rewritten) {
     const op::Loop& current = *as_map(*rewritten);
@@ -187,7 +186,7 @@ std::optional<Rewrite> distribute(Placement& placement, const ir::Scope& scope, 
         ir::arrange(ir::results_of(rewritten), {.runs = [&](const Size& trips) { return trips == current.trips; }});
     StoragePlanner storage;
     const auto batched = nodes_to_batch(storage, around.regions.at(rewritten.get())[0], current);
-    return Distribution(current.trips, current).run(batched.value_or(std::vector<ir::NodePtr>()));
+    return MapBatcher(current.trips, current).run(batched.value_or(std::vector<ir::NodePtr>()));
   };
 }
 

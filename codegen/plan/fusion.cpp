@@ -17,9 +17,9 @@ constexpr std::size_t sibling_kernels = 8;
 
 }  // namespace
 
-Fusion::Fusion(Placement& placement, const ir::Scope& scope, const Storage& storage,
+Fusion::Fusion(Routing& routing, const ir::Scope& scope, const Storage& storage,
                const std::unordered_set<const ir::Node*>& host_values)
-    : placement_(placement), scope_(scope), storage_(storage), host_values_(host_values) {
+    : routing_(routing), scope_(scope), storage_(storage), host_values_(host_values) {
   for (const ir::NodePtr& node : scope.nodes) own_nodes_.insert(node.get());
 }
 
@@ -67,25 +67,25 @@ std::size_t Fusion::earliest(const Reads& reads) const {
 }
 
 double Fusion::work_of(const ir::Node& node) {
-  return std::max(placement_.parallel_work(scope_, node), placement_.elements(node.types[0].shape));
+  return std::max(routing_.parallel_work(scope_, node), routing_.elements(node.types[0].shape));
 }
 
 bool Fusion::suits_step(const ir::Node& node, const Shape& domain) {
   const Shape& shape = node.types[0].shape;
-  const Shape inside(shape.begin() + std::ssize(domain), shape.begin() + parallel_axes(placement_, scope_, node));
+  const Shape inside(shape.begin() + std::ssize(domain), shape.begin() + parallel_axes(routing_, scope_, node));
   const std::optional<std::int64_t> count = ir::product(inside).constant();
   if (count == 1) return true;
-  const double steps = placement_.elements(domain);
-  if (work_of(node) <= cost::launch_work(placement_.target())) return true;
-  if (steps < cost::steps_to_fill(placement_.target())) return false;
+  const double steps = routing_.elements(domain);
+  if (work_of(node) <= cost::launch_work(routing_.target())) return true;
+  if (steps < cost::steps_to_fill(routing_.target())) return false;
   if (count && *count <= cost::register_tile) return true;
-  return placement_.storage().is_elementwise(scope_, node) && placement_.elements(inside) <= cost::longest_fused_row;
+  return routing_.storage().is_elementwise(scope_, node) && routing_.elements(inside) <= cost::longest_fused_row;
 }
 
 std::optional<std::size_t> Fusion::joined_axes(std::size_t candidate, const ir::Node& node, const Shape& domain,
                                                const Reads& reads) {
   const Unit& unit = candidates_[candidate].unit;
-  if (unit.place != Place::Kernel || candidates_[candidate].size + reads.size > cost::largest_kernel)
+  if (unit.place != Route::Kernel || candidates_[candidate].size + reads.size > cost::largest_kernel)
     return std::nullopt;
   std::size_t axes = std::ranges::mismatch(domain, unit.domain).in1 - domain.begin();
   bool is_consumer = false;
@@ -100,7 +100,7 @@ std::optional<std::size_t> Fusion::joined_axes(std::size_t candidate, const ir::
     shares_source = shares_source || (source.rank() > 0 && unit.reads.contains(source));
   }
   if (!is_consumer) {
-    const bool is_tiny = work_of(node) <= cost::launch_work(placement_.target());
+    const bool is_tiny = work_of(node) <= cost::launch_work(routing_.target());
     if (domain != unit.domain || !(shares_source || is_tiny)) return std::nullopt;
     return axes;
   }
@@ -113,11 +113,11 @@ std::optional<std::size_t> Fusion::joined_axes(std::size_t candidate, const ir::
 }
 
 bool Fusion::scatters_from(std::size_t candidate, const ir::Node& scatter, const Reads& reads) {
-  if (scatter.as<ir::op::Scatter>() == nullptr || candidate >= candidates_.size() || !placement_.options().fuse)
+  if (scatter.as<ir::op::Scatter>() == nullptr || candidate >= candidates_.size() || !routing_.options().fuse)
     return false;
   const Unit& unit = candidates_[candidate].unit;
   const ir::Value& patch = scatter.operands[1];
-  if (unit.place != Place::Kernel || unit.domain.size() != 1 || patch.rank() == 0 || unit.domain[0] != patch.shape()[0])
+  if (unit.place != Route::Kernel || unit.domain.size() != 1 || patch.rank() == 0 || unit.domain[0] != patch.shape()[0])
     return false;
   bool is_consumer = false;
   for (const auto& [source, aligned] : reads.aligned) {
@@ -130,20 +130,20 @@ bool Fusion::scatters_from(std::size_t candidate, const ir::Node& scatter, const
   for (const ir::NodePtr& member : unit.nodes) work += work_of(*member);
   return is_consumer && scatter.as<ir::op::Scatter>()->combine == ir::Combine::Add &&
          ir::byte_width(patch.dtype()) >= 4 && !unit.reads.contains(scatter.operands[0]) &&
-         cost::scatters_from_steps(placement_.target(), placement_.elements(unit.domain), work,
-                                   placement_.elements(patch.shape()));
+         cost::scatters_from_steps(routing_.target(), routing_.elements(unit.domain), work,
+                                   routing_.elements(patch.shape()));
 }
 
 void Fusion::add_stored(const ir::NodePtr& node) {
   const Reads reads = reads_of(*node);
-  const Place place = placement_.of(scope_, *node);
+  const Route place = routing_.of(scope_, *node);
   const Shape& shape = node->types[0].shape;
   Shape domain;
   std::size_t chosen = candidates_.size();
-  if (place == Place::Kernel) {
-    domain.assign(shape.begin(), shape.begin() + parallel_axes(placement_, scope_, *node));
+  if (place == Route::Kernel) {
+    domain.assign(shape.begin(), shape.begin() + parallel_axes(routing_, scope_, *node));
     const std::size_t first = std::max(earliest(reads), available_from_[node.get()]);
-    for (std::size_t k = first; k < candidates_.size() && placement_.options().fuse; ++k) {
+    for (std::size_t k = first; k < candidates_.size() && routing_.options().fuse; ++k) {
       if (k != first && k + sibling_kernels < candidates_.size()) continue;
       if (const std::optional<std::size_t> axes = joined_axes(k, *node, domain, reads)) {
         domain.resize(*axes);
@@ -152,10 +152,10 @@ void Fusion::add_stored(const ir::NodePtr& node) {
       }
     }
   }
-  if (place == Place::Patch && scatters_from(earliest(reads), *node, reads)) {
+  if (place == Route::Patch && scatters_from(earliest(reads), *node, reads)) {
     chosen = earliest(reads);
     domain = candidates_[chosen].unit.domain;
-    candidates_[chosen].unit.place = Place::Patch;
+    candidates_[chosen].unit.place = Route::Patch;
   }
   if (chosen == candidates_.size()) candidates_.push_back({{.place = place, .nodes = {}, .domain = {}, .reads = {}}});
 
@@ -173,7 +173,7 @@ void Fusion::add_stored(const ir::NodePtr& node) {
 
 // The host takes a value as soon as it can, so that a failed check stops the call before the work that relies on it.
 void Fusion::add_host_value(const ir::NodePtr& node) {
-  Unit unit{.place = Place::HostValue, .nodes = {node}, .domain = {}, .reads = {}};
+  Unit unit{.place = Route::HostValue, .nodes = {node}, .domain = {}, .reads = {}};
   ir::Values needed = ir::results_of(node);
   if (const auto* requirement = node->as<ir::op::Require>()) {
     needed.clear();
@@ -203,7 +203,7 @@ void Fusion::add_host_value(const ir::NodePtr& node) {
 }
 
 std::vector<Unit> Fusion::units() {
-  candidates_.push_back({{.place = Place::HostValue, .nodes = {}, .domain = {}, .reads = {}}});
+  candidates_.push_back({{.place = Route::HostValue, .nodes = {}, .domain = {}, .reads = {}}});
   for (const ir::NodePtr& node : scope_.nodes) {
     // A check comes before the node that makes it; a value is read back after.
     const bool is_check = node->as<ir::op::Require>() != nullptr;

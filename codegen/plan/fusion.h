@@ -5,13 +5,13 @@
 #include <unordered_set>
 #include <vector>
 
-#include "codegen/plan/placement.h"
+#include "codegen/plan/routing.h"
 
 namespace abreast::codegen {
 
 /// One kernel, library call, host loop or host value.
 struct Unit {
-  Place place = Place::Kernel;
+  Route place = Route::Kernel;
   /// In order. A kernel may have several, and so may a patch: its last node is the Scatter.
   std::vector<ir::NodePtr> nodes;
   /// A kernel's steps: the leading axes of all its nodes.
@@ -23,7 +23,7 @@ struct Unit {
 class Fusion {
  public:
   /// `host_values` are the nodes that the host evaluates or reads back.
-  Fusion(Placement& placement, const ir::Scope& scope, const Storage& storage,
+  Fusion(Routing& routing, const ir::Scope& scope, const Storage& storage,
          const std::unordered_set<const ir::Node*>& host_values);
 
   /// The units, in the order in which to run them.
@@ -60,7 +60,7 @@ class Fusion {
   double work_of(const ir::Node& node);
   bool suits_step(const ir::Node& node, const Shape& domain);
 
-  Placement& placement_;
+  Routing& routing_;
   const ir::Scope& scope_;
   const Storage& storage_;
   const std::unordered_set<const ir::Node*>& host_values_;

@@ -94,10 +94,10 @@ void visit_step(Group& group, const Size& count, const Size& step, const std::fu
 
 }  // namespace
 
-Launcher::Launcher(Placement& placement, Slots& slots, Surroundings& surroundings, Compiled& compiled)
-    : placement_(placement),
-      facts_(placement.facts()),
-      target_(placement.target()),
+Launcher::Launcher(Routing& routing, SlotMap& slots, Surroundings& surroundings, Compiled& compiled)
+    : routing_(routing),
+      facts_(routing.facts()),
+      target_(routing.target()),
       slots_(slots),
       surroundings_(surroundings),
       compiled_(compiled),
@@ -107,7 +107,7 @@ std::optional<Launcher::Lowered> Launcher::lower(const Job& job, const Traversal
   const cost::Layout& layout = traversal.layout;
   Builder b(target_, facts_, layout.threads, traversal.index_type);
   Group group(b, layout.lanes, layout.register_limit);
-  Evaluator evaluator(group, placement_.storage(), surroundings_);
+  Evaluator evaluator(group, routing_.storage(), surroundings_);
   const Shape domain(job.domain.begin(), job.domain.begin() + static_cast<std::ptrdiff_t>(traversal.axes));
   const Shape inside(job.domain.begin() + std::ssize(domain), job.domain.end());
   const Visit visit = [&](const Index& step) {
@@ -197,8 +197,8 @@ Launcher::Traversal Launcher::choose_traversal(const Job& job) {
   }
 
   const Shape domain(job.domain.begin(), job.domain.begin() + static_cast<std::ptrdiff_t>(traversal.axes));
-  const double steps = placement_.elements(domain);
-  Schedule schedule = job.lanes == 1 ? Schedule::Thread : placement_.options().schedule;
+  const double steps = routing_.elements(domain);
+  Schedule schedule = job.lanes == 1 ? Schedule::Thread : routing_.options().schedule;
   if (schedule == Schedule::Device || (job.is_elementwise && job.lanes == 0)) schedule = Schedule::Automatic;
   cost::Layout& layout = traversal.layout;
   const std::int64_t register_limit = layout.register_limit;
@@ -248,7 +248,7 @@ void Launcher::report(const Job& job, const Traversal& traversal, const Lowered&
   }
 }
 
-void Launcher::launch(const Job& job, runtime::Steps& steps) {
+void Launcher::launch(const Job& job, runtime::Commands& commands) {
   if (ir::product(job.domain) == Size(0)) return;
   const Traversal traversal = choose_traversal(job);
   Lowered lowered = lower_to_fit(job, traversal);
@@ -263,24 +263,24 @@ void Launcher::launch(const Job& job, runtime::Steps& steps) {
   report(job, traversal, lowered, number);
 
   const Size blocks = slots_(lowered.blocks);
-  runtime::step::Launch launch{.kernel = number,
-                               .blocks = blocks,
-                               .shared_bytes = slots_(lowered.scratch.shared_bytes),
-                               .buffers = {},
-                               .scalars = slots_(lowered.built.arguments),
-                               .grain = job.in_order ? ir::max(blocks, 1) : cost::grain(lowered.profile.work),
-                               .bytes = slots_(job.bytes),
-                               .description = kernel.summary};
+  runtime::command::Launch launch{.kernel = number,
+                                  .blocks = blocks,
+                                  .shared_bytes = slots_(lowered.scratch.shared_bytes),
+                                  .buffers = {},
+                                  .scalars = slots_(lowered.built.arguments),
+                                  .grain = job.in_order ? ir::max(blocks, 1) : cost::grain(lowered.profile.work),
+                                  .bytes = slots_(job.bytes),
+                                  .description = kernel.summary};
   std::vector<int> scratch;
   for (const Memory& memory : lowered.built.buffers) {
     if (memory.space == Memory::Space::Plan) launch.buffers.push_back(memory.buffer);
     if (memory.space != Memory::Space::Scratch) continue;
     const Size count = slots_(lowered.scratch.arrays[memory.buffer].count);
     scratch.push_back(launch.buffers.emplace_back(plan.buffer_count++));
-    steps.push_back({runtime::step::Allocate{scratch.back(), memory.dtype, {blocks, count}, job.summary}});
+    commands.push_back({runtime::command::Allocate{scratch.back(), memory.dtype, {blocks, count}, job.summary}});
   }
-  steps.push_back({std::move(launch)});
-  for (const int buffer : scratch) steps.push_back({runtime::step::Release{buffer}});
+  commands.push_back({std::move(launch)});
+  for (const int buffer : scratch) commands.push_back({runtime::command::Release{buffer}});
 }
 
 }  // namespace abreast::codegen

@@ -9,8 +9,8 @@
 
 #include "codegen/backend.h"
 #include "codegen/lower/evaluator.h"
-#include "codegen/plan/placement.h"
-#include "codegen/plan/slots.h"
+#include "codegen/plan/routing.h"
+#include "codegen/plan/slot_map.h"
 #include "codegen/plan/staging.h"
 
 namespace abreast::codegen {
@@ -34,9 +34,9 @@ struct Job {
 
 class Launcher {
  public:
-  Launcher(Placement& placement, Slots& slots, Surroundings& surroundings, Compiled& compiled);
+  Launcher(Routing& routing, SlotMap& slots, Surroundings& surroundings, Compiled& compiled);
 
-  void launch(const Job& job, runtime::Steps& steps);
+  void launch(const Job& job, runtime::Commands& commands);
 
  private:
   struct Traversal {
@@ -66,10 +66,10 @@ class Launcher {
   Lowered lower_to_fit(const Job& job, Traversal traversal);
   void report(const Job& job, const Traversal& traversal, const Lowered& lowered, int kernel);
 
-  Placement& placement_;
+  Routing& routing_;
   SizeFacts& facts_;
   const ir::Target& target_;
-  Slots& slots_;
+  SlotMap& slots_;
   Surroundings& surroundings_;
   Compiled& compiled_;
   std::shared_ptr<const Backend> backend_;

@@ -10,7 +10,7 @@ namespace {
 
 namespace op = ir::op;
 using ir::Value;
-using runtime::step::Factorisation;
+using runtime::command::Factorisation;
 
 Size batch_of(const Value& matrices) { return ir::product(std::span(matrices.shape()).first(matrices.rank() - 2)); }
 
@@ -77,13 +77,13 @@ runtime::MatrixOperand Planner::matrix_operand(const Value& value, std::vector<i
 void Planner::plan_product(const ir::NodePtr& node) {
   const Value result(node);
   std::vector<int> copies;
-  runtime::step::MatrixProduct product{.dtype = result.dtype(),
-                                       .batch = batch_of(result),
-                                       .m = result.shape().end()[-2],
-                                       .n = result.shape().back(),
-                                       .k = node->operands[0].shape().back(),
-                                       .a = matrix_operand(node->operands[0], copies),
-                                       .b = matrix_operand(node->operands[1], copies)};
+  runtime::command::MatrixProduct product{.dtype = result.dtype(),
+                                          .batch = batch_of(result),
+                                          .m = result.shape().end()[-2],
+                                          .n = result.shape().back(),
+                                          .k = node->operands[0].shape().back(),
+                                          .a = matrix_operand(node->operands[0], copies),
+                                          .b = matrix_operand(node->operands[1], copies)};
   // A batch that shares one factor is one larger product, if the other factor's rows (or columns) run on evenly.
   runtime::MatrixOperand& a = product.a;
   runtime::MatrixOperand& b = product.b;

@@ -11,7 +11,7 @@ void Planner::plan_long_prefix(const ir::NodePtr& node) {
   const Size extent = rows.back();
   rows.pop_back();
   const cost::PrefixChunks split =
-      cost::split_prefix(placement_.target(), placement_.elements(rows), facts_.magnitude(extent), combiner.types[0]);
+      cost::split_prefix(routing_.target(), routing_.elements(rows), facts_.magnitude(extent), combiner.types[0]);
   const Size chunks = ir::ceil_div(extent, split.length);
   const Shape domain = join(rows, Index{chunks});
   const bool is_checked = combiner.monoid == ir::Monoid::Affine;

@@ -90,9 +90,9 @@ void Planner::plan_patch(const Unit& unit) {
   const auto* scatter = node->as<op::Scatter>();
   const ir::Combine how = scatter != nullptr ? scatter->combine : node->as<op::Update>()->combine;
   const bool may_collide = scatter != nullptr && !scatter->unique;
-  const bool has_atomics = placement_.target().is_gpu() ? ir::byte_width(whole.dtype) >= 4 &&
-                                                              (how == ir::Combine::Add || !ir::is_float(whole.dtype))
-                                                        : whole.dtype != boolean;
+  const bool has_atomics = routing_.target().is_gpu() ? ir::byte_width(whole.dtype) >= 4 &&
+                                                            (how == ir::Combine::Add || !ir::is_float(whole.dtype))
+                                                      : whole.dtype != boolean;
   const bool accumulates = may_collide && how != ir::Combine::Set;
 
   const auto place_element = [&](Evaluator& evaluator, const Index& index) {
@@ -122,9 +122,9 @@ void Planner::plan_patch(const Unit& unit) {
         const Shape rest(patch.shape().begin() + std::ssize(step), patch.shape().end());
         const std::int64_t width = rest.empty() || step.size() != 1 ? 0 : rest[0].constant().value_or(0);
         if (accumulates && has_atomics && how == ir::Combine::Add &&
-            cost::adds_with_neighbours(placement_.target(), width)) {
+            cost::adds_with_neighbours(routing_.target(), width)) {
           add_windows(evaluator, *node, whole, step[0]);
-        } else if (accumulates && rest.size() > 1 && cost::adds_column_by_column(placement_.target(), width)) {
+        } else if (accumulates && rest.size() > 1 && cost::adds_column_by_column(routing_.target(), width)) {
           evaluator.group().builder().loop(width, [&](const Size& k) {
             const auto place = [&](const Index& index) { place_element(evaluator, join(Index{step[0], k}, index)); };
             evaluator.group().for_each({rest.begin() + 1, rest.end()}, place);

@@ -21,10 +21,10 @@ std::string summarise(const std::vector<ir::NodePtr>& nodes) {
   return fmt::format("{}", fmt::join(names, ", "));
 }
 
-std::vector<int> kernels_in(std::span<const runtime::Step> steps) {
+std::vector<int> kernels_in(std::span<const runtime::Command> commands) {
   std::vector<int> kernels;
-  for (const runtime::Step& step : steps) {
-    if (const auto* launch = std::get_if<runtime::step::Launch>(&step.action)) kernels.push_back(launch->kernel);
+  for (const runtime::Command& command : commands) {
+    if (const auto* launch = std::get_if<runtime::command::Launch>(&command.action)) kernels.push_back(launch->kernel);
   }
   return kernels;
 }
@@ -33,12 +33,12 @@ std::vector<int> kernels_in(std::span<const runtime::Step> steps) {
 
 Size bytes_of(const ir::Type& type) { return ir::product(type.shape) * ir::byte_width(type.dtype); }
 
-Planner::Planner(Placement& placement, Slots& slots, Compiled& compiled)
-    : placement_(placement),
-      facts_(placement.facts()),
+Planner::Planner(Routing& routing, SlotMap& slots, Compiled& compiled)
+    : routing_(routing),
+      facts_(routing.facts()),
       slots_(slots),
       compiled_(compiled),
-      launcher_(placement, slots, *this, compiled) {}
+      launcher_(routing, slots, *this, compiled) {}
 
 std::optional<Memory> Planner::memory_of(const Value& value) {
   if (const auto found = memories_.find(value); found != memories_.end()) return found->second;
@@ -66,7 +66,7 @@ const std::vector<ir::Scope>& Planner::regions_of(const ir::Node& node) {
 
 Memory Planner::allocate(const ir::Type& type, std::string_view op, bool zeroed) {
   const int buffer = new_buffer();
-  emit(runtime::step::Allocate{buffer, type.dtype, slots_(type.shape), std::string(op), zeroed});
+  emit(runtime::command::Allocate{buffer, type.dtype, slots_(type.shape), std::string(op), zeroed});
   return Memory::dense(buffer, type);
 }
 
@@ -75,7 +75,7 @@ void Planner::copy(const Value& value, const Memory& target) {
     evaluator.group().store(target, index, evaluator.element(value, index));
   };
   launch({.domain = value.shape(),
-          .step = store,
+          .command = store,
           .summary = "copy",
           .lanes = 1,
           .is_elementwise = true,
@@ -134,15 +134,15 @@ void Planner::plan_kernel(const Unit& unit) {
   for (const Value& source : unit.reads) {
     if (memories_.contains(source)) bytes = bytes + bytes_of(source.type());
   }
-  const auto step = [&](Evaluator& evaluator, const Index& index) {
+  const auto command = [&](Evaluator& evaluator, const Index& index) {
     evaluator.run_step(unit.nodes, *open_->storage, index, destinations);
   };
   const auto is_by_index = [&](const ir::NodePtr& node) {
-    return placement_.storage().is_elementwise(*open_->scope, *node) &&
+    return routing_.storage().is_elementwise(*open_->scope, *node) &&
            node->types[0].shape.size() == unit.domain.size() && (as_map(*node) == nullptr || unit.domain.size() > 1);
   };
   launch({.domain = unit.domain,
-          .step = step,
+          .command = command,
           .summary = summarise(unit.nodes),
           .is_elementwise = std::ranges::all_of(unit.nodes, is_by_index),
           .bytes = bytes});
@@ -152,17 +152,17 @@ void Planner::plan_kernel(const Unit& unit) {
 void Planner::plan_unit(const Unit& unit) {
   for (const Value& source : unit.reads) --open_->readers[source];
   const ir::NodePtr& node = unit.nodes[0];
-  const std::size_t first_step = open_->steps->size();
+  const std::size_t first_command = open_->commands->size();
   switch (unit.place) {
-    case Place::Kernel: plan_kernel(unit); break;
-    case Place::Patch: plan_patch(unit); break;
-    case Place::LongPrefix: plan_long_prefix(node); break;
-    case Place::Library: node->as<op::MatMul>() != nullptr ? plan_product(node) : plan_factorisation(node); break;
-    case Place::Host: node->as<op::Loop>() != nullptr ? plan_loop(node) : plan_branch(node); break;
-    case Place::HostValue: plan_host_value(node); break;
+    case Route::Kernel: plan_kernel(unit); break;
+    case Route::Patch: plan_patch(unit); break;
+    case Route::LongPrefix: plan_long_prefix(node); break;
+    case Route::Library: node->as<op::MatMul>() != nullptr ? plan_product(node) : plan_factorisation(node); break;
+    case Route::Host: node->as<op::Loop>() != nullptr ? plan_loop(node) : plan_branch(node); break;
+    case Route::HostValue: plan_host_value(node); break;
   }
-  if (unit.place != Place::Host && unit.place != Place::HostValue) {
-    compiled_.groups.push_back({unit.nodes, kernels_in(std::span(*open_->steps).subspan(first_step))});
+  if (unit.place != Route::Host && unit.place != Route::HostValue) {
+    compiled_.groups.push_back({unit.nodes, kernels_in(std::span(*open_->commands).subspan(first_command))});
   }
   release_unread();
 }
@@ -178,8 +178,8 @@ void Planner::release_unread() {
 }
 
 std::vector<int> Planner::plan(const ir::Scope& scope, const std::vector<std::optional<Memory>>& destinations,
-                               const ir::Values& owned, runtime::Steps& steps) {
-  Open open{.outer = open_, .scope = &scope, .steps = &steps};
+                               const ir::Values& owned, runtime::Commands& commands) {
+  Open open{.outer = open_, .scope = &scope, .commands = &commands};
   open_ = &open;
   ir::Values computed;
   for (std::size_t k = 0; k < scope.results.size(); ++k) {
@@ -187,18 +187,17 @@ std::vector<int> Planner::plan(const ir::Scope& scope, const std::vector<std::op
     const Value& value = scope.results[k];
     Permuted permuted = as_permutation(value);
     const bool is_own = std::ranges::find(scope.nodes, permuted.source.node_ptr()) != scope.nodes.end();
-    if (!is_own || placement_.storage().is_elementwise(scope, permuted.source.node()) ||
-        (placement_.of(scope, permuted.source.node()) != Place::Kernel &&
-         permuted.source.as<op::Scatter>() == nullptr)) {
+    if (!is_own || routing_.storage().is_elementwise(scope, permuted.source.node()) ||
+        (routing_.of(scope, permuted.source.node()) != Route::Kernel && permuted.source.as<op::Scatter>() == nullptr)) {
       permuted = unpermuted(value);
     }
     computed.push_back(permuted.source);
     open.results.push_back({value, permuted, k < destinations.size() ? destinations[k] : std::nullopt});
   }
 
-  const Storage storage = placement_.storage_of(scope, computed);
+  const Storage storage = routing_.storage_of(scope, computed);
   const std::unordered_set<const ir::Node*> host_values = find_host_values(scope);
-  Fusion fusion(placement_, scope, storage, host_values);
+  Fusion fusion(routing_, scope, storage, host_values);
   open.storage = &storage;
   open.fusion = &fusion;
   const std::vector<Unit> units = fusion.units();

@@ -1,4 +1,4 @@
-// Turns the scopes that the host runs into the steps of a plan.
+// Turns the scopes that the host runs into the commands of a plan.
 #pragma once
 
 #include <map>
@@ -13,14 +13,14 @@ namespace abreast::codegen {
 
 class Planner : private Surroundings {
  public:
-  Planner(Placement& placement, Slots& slots, Compiled& compiled);
+  Planner(Routing& routing, SlotMap& slots, Compiled& compiled);
 
   void bind(const ir::Value& value, const Memory& memory) { memories_[value] = memory; }
 
-  /// Plans a scope into `steps`. A result that has a destination is stored there; each other gets a dense buffer of its
-  /// own, which is returned in its place. The buffers of `owned` are released, or reused, within the scope.
+  /// Plans a scope into `commands`. A result that has a destination is stored there; each other gets a dense buffer of
+  /// its own, which is returned in its place. The buffers of `owned` are released, or reused, within the scope.
   std::vector<int> plan(const ir::Scope& scope, const std::vector<std::optional<Memory>>& destinations,
-                        const ir::Values& owned, runtime::Steps& steps);
+                        const ir::Values& owned, runtime::Commands& commands);
 
  private:
   /// A result of the scope, as a permutation of the value that is computed for it.
@@ -35,7 +35,7 @@ class Planner : private Surroundings {
   struct Open {
     Open* outer = nullptr;
     const ir::Scope* scope = nullptr;
-    runtime::Steps* steps = nullptr;
+    runtime::Commands* commands = nullptr;
     const Storage* storage = nullptr;
     const Fusion* fusion = nullptr;
     std::vector<Result> results = {};
@@ -52,12 +52,12 @@ class Planner : private Surroundings {
   // planner.cpp: buffers and kernels.
   template <class Action>
   void emit(Action action) {
-    open_->steps->push_back({std::move(action)});
+    open_->commands->push_back({std::move(action)});
   }
-  void launch(const Job& job) { launcher_.launch(job, *open_->steps); }
+  void launch(const Job& job) { launcher_.launch(job, *open_->commands); }
   int new_buffer() { return compiled_.plan.buffer_count++; }
   Memory allocate(const ir::Type& type, std::string_view op, bool zeroed = false);
-  void release(int buffer) { emit(runtime::step::Release{buffer}); }
+  void release(int buffer) { emit(runtime::command::Release{buffer}); }
   void copy(const ir::Value& value, const Memory& target);
   Memory dense_copy(const ir::Value& value);
   /// Makes a dense buffer that holds a value the value's own.
@@ -68,7 +68,7 @@ class Planner : private Surroundings {
   std::vector<Destination> destinations_of(std::span<const ir::NodePtr> nodes);
   void release_unread();
 
-  // host_steps.cpp: sizes, checks, loops and branches.
+  // host_commands.cpp: sizes, checks, loops and branches.
   std::unordered_set<const ir::Node*> find_host_values(const ir::Scope& scope);
   std::optional<Size> host_expression(const ir::Value& value, int depth);
   /// The value of a scalar, read back from the device if it must be.
@@ -93,9 +93,9 @@ class Planner : private Surroundings {
   void plan_patch(const Unit& unit);
   void plan_long_prefix(const ir::NodePtr& node);
 
-  Placement& placement_;
+  Routing& routing_;
   SizeFacts& facts_;
-  Slots& slots_;
+  SlotMap& slots_;
   Compiled& compiled_;
   Launcher launcher_;
   std::unordered_map<ir::Value, Memory> memories_;

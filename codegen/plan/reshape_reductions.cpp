@@ -79,11 +79,11 @@ Values in_chunks(const ir::NodePtr& node, const cost::Split& split) {
 
 }  // namespace
 
-std::optional<Rewrite> reshape_reduction(Placement& placement, const ir::Node& node, const FastestAxis& fastest_axis) {
-  SizeFacts& facts = placement.facts();
+std::optional<Rewrite> reshape_reduction(Routing& routing, const ir::Node& node, const FastestAxis& fastest_axis) {
+  SizeFacts& facts = routing.facts();
   const Shape& result = node.types[0].shape;
   if (node.as<op::MatMul>() != nullptr && node.types[0].dtype != boolean) {
-    if (const std::int64_t length = placement.product_chunk(node); length > 0) {
+    if (const std::int64_t length = routing.product_chunk(node); length > 0) {
       return [length](const ir::NodePtr& rewritten) { return product_in_chunks(rewritten, length); };
     }
     const bool has_vector = result.back() == Size(1) || result.end()[-2] == Size(1);
@@ -93,7 +93,7 @@ std::optional<Rewrite> reshape_reduction(Placement& placement, const ir::Node& n
   if (reduce == nullptr || reduce->axes == 0) return std::nullopt;
 
   const Shape& whole = node.operands[0].shape();
-  const double extent = placement.elements({whole.end() - reduce->axes, whole.end()});
+  const double extent = routing.elements({whole.end() - reduce->axes, whole.end()});
   if (extent <= cost::register_tile) return std::nullopt;
   const int last = static_cast<int>(whole.size()) - 1;
   const int fastest = fastest_axis(node.operands[reduce->monoid == ir::Monoid::Moments ? 1 : 0]);
@@ -109,17 +109,17 @@ std::optional<Rewrite> reshape_reduction(Placement& placement, const ir::Node& n
     };
   }
   // SIMD lanes cannot divide, so on the CPU rows are reduced one by one.
-  if (reduce->axes > 1 && !placement.target().is_gpu() && is_along_memory && facts.magnitude(whole[last]) > 256 &&
-      extent > cost::launch_work(placement.target())) {
+  if (reduce->axes > 1 && !routing.target().is_gpu() && is_along_memory && facts.magnitude(whole[last]) > 256 &&
+      extent > cost::launch_work(routing.target())) {
     return [how = *reduce](const ir::NodePtr& rewritten) {
       return ir::reduce(how.monoid, ir::reduce(how.monoid, rewritten->operands, 1), how.axes - 1);
     };
   }
 
   double cost = 0;
-  for (const Value& operand : node.operands) cost += placement.storage().cost_to_read(operand);
+  for (const Value& operand : node.operands) cost += routing.storage().cost_to_read(operand);
   const cost::Split split =
-      cost::split_reduction(placement.target(), placement.elements(result), extent, cost, is_along_memory);
+      cost::split_reduction(routing.target(), routing.elements(result), extent, cost, is_along_memory);
   // The number of chunks of an unknown extent would look as long as the extent did, and be split without end.
   if (split.kind == cost::Split::Kind::None || is_partial_result(node.operands[0])) return std::nullopt;
   return [split](const ir::NodePtr& rewritten) { return in_chunks(rewritten, split); };

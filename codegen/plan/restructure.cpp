@@ -16,32 +16,32 @@ constexpr int no_axis = ir::AxisMap::fixed;
 /// Finds the rewrites that apply to the graph as it stands.
 class Survey {
  public:
-  Survey(Placement& placement, std::unordered_map<Value, int> unit_axes)
-      : placement_(placement), fastest_(std::move(unit_axes)) {}
+  Survey(Routing& routing, std::unordered_map<Value, int> unit_axes)
+      : routing_(routing), fastest_(std::move(unit_axes)) {}
 
   std::unordered_map<const ir::Node*, Rewrite> rewrites;
   std::vector<Compiled::Remark> remarks;
 
   void visit(const ir::Scope& scope) {
-    const Storage storage = placement_.storage_of(scope, scope.results);
+    const Storage storage = routing_.storage_of(scope, scope.results);
     const FastestAxis fastest_axis = [&](const Value& value) { return axis_of(value); };
     for (const ir::NodePtr& node : scope.nodes) {
-      if (!storage.stored.contains(node.get()) && placement_.storage().is_elementwise(scope, *node)) trace_axis(node);
+      if (!storage.stored.contains(node.get()) && routing_.storage().is_elementwise(scope, *node)) trace_axis(node);
       std::optional<Rewrite> rewrite;
-      if (as_map(*node) != nullptr && is_users(*node)) rewrite = distribute(placement_, scope, *node);
-      const Place place = placement_.of(scope, *node);
-      if (!rewrite && place == Place::Host) rewrite = tile_stencil(placement_, scope, *node);
+      if (as_map(*node) != nullptr && is_users(*node)) rewrite = distribute(routing_, scope, *node);
+      const Route place = routing_.of(scope, *node);
+      if (!rewrite && place == Route::Host) rewrite = tile_stencil(routing_, scope, *node);
       if (rewrite && !node->name.empty()) {
         remarks.push_back(
             {node->name, as_map(*node) != nullptr
                              ? "its steps are large, so each of their ops runs for all steps at once, across the device"
                              : "it is a stencil, so overlapping tiles of the state each run many steps in one kernel"});
       }
-      if (!rewrite && place == Place::Kernel) rewrite = reshape_reduction(placement_, *node, fastest_axis);
-      if (!rewrite) rewrite = order_scatter(placement_, *node);
+      if (!rewrite && place == Route::Kernel) rewrite = reshape_reduction(routing_, *node, fastest_axis);
+      if (!rewrite) rewrite = order_scatter(routing_, *node);
       if (rewrite) {
         rewrites[node.get()] = *rewrite;
-      } else if (place == Place::Host) {
+      } else if (place == Route::Host) {
         for (const ir::Scope& region : scope.regions.at(node.get())) visit(region);
       }
     }
@@ -70,7 +70,7 @@ class Survey {
     }
   }
 
-  Placement& placement_;
+  Routing& routing_;
   std::unordered_map<Value, int> fastest_;
 };
 
@@ -80,9 +80,9 @@ Restructured restructure(ir::Values outputs, const std::unordered_map<Value, int
                          const Options& options, SizeFacts& facts) {
   Restructured result{std::move(outputs), {}};
   while (true) {
-    Placement placement(target, options, facts);
-    const ir::Scope scope = placement.arrange(result.outputs);
-    Survey survey(placement, unit_axes);
+    Routing routing(target, options, facts);
+    const ir::Scope scope = routing.arrange(result.outputs);
+    Survey survey(routing, unit_axes);
     survey.visit(scope);
     if (survey.rewrites.empty()) return result;
     result.remarks.insert(result.remarks.end(), survey.remarks.begin(), survey.remarks.end());
@@ -95,9 +95,9 @@ Restructured restructure(ir::Values outputs, const std::unordered_map<Value, int
   }
 }
 
-std::optional<Rewrite> order_scatter(const Placement& placement, const ir::Node& node) {
+std::optional<Rewrite> order_scatter(const Routing& routing, const ir::Node& node) {
   const auto* scatter = node.as<op::Scatter>();
-  if (scatter == nullptr || scatter->unique || scatter->combine != ir::Combine::Set || !placement.target().is_gpu())
+  if (scatter == nullptr || scatter->unique || scatter->combine != ir::Combine::Set || !routing.target().is_gpu())
     return std::nullopt;
   return [](const ir::NodePtr& set) -> ir::Values {
     const Value& whole = set->operands[0];

@@ -4,7 +4,7 @@
 #include <functional>
 #include <optional>
 
-#include "codegen/plan/placement.h"
+#include "codegen/plan/routing.h"
 
 namespace abreast::codegen {
 
@@ -28,15 +28,15 @@ Restructured restructure(ir::Values outputs, const std::unordered_map<ir::Value,
 
 /// A product with a vector becomes a Reduce. A Reduce over several axes walks them in the order of memory. A long
 /// Reduce or product with few results becomes a map over chunks, and a Reduce of that.
-std::optional<Rewrite> reshape_reduction(Placement& placement, const ir::Node& node, const FastestAxis& fastest_axis);
+std::optional<Rewrite> reshape_reduction(Routing& routing, const ir::Node& node, const FastestAxis& fastest_axis);
 
 /// A map whose steps hold large work becomes one batched op after another, a chunk of steps at a time.
-std::optional<Rewrite> distribute(Placement& placement, const ir::Scope& scope, const ir::Node& node);
+std::optional<Rewrite> distribute(Routing& routing, const ir::Scope& scope, const ir::Node& node);
 
 /// A loop over long vectors whose elements depend only on their neighbours runs many steps for each launch.
-std::optional<Rewrite> tile_stencil(Placement& placement, const ir::Scope& scope, const ir::Node& node);
+std::optional<Rewrite> tile_stencil(Routing& routing, const ir::Scope& scope, const ir::Node& node);
 
 /// A GPU's threads write in no order, so a Scatter that sets one place twice first finds the last writer.
-std::optional<Rewrite> order_scatter(const Placement& placement, const ir::Node& node);
+std::optional<Rewrite> order_scatter(const Routing& routing, const ir::Node& node);
 
 }  // namespace abreast::codegen

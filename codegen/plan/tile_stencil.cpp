@@ -237,7 +237,7 @@ Values tiled(const ir::Node& node, std::int64_t radius, SizeFacts& facts) {
 
 }  // namespace
 
-std::optional<Rewrite> tile_stencil(Placement& placement, const ir::Scope& scope, const ir::Node& node) {
+std::optional<Rewrite> tile_stencil(Routing& routing, const ir::Scope& scope, const ir::Node& node) {
   const auto* loop = node.as<op::Loop>();
   if (loop == nullptr || loop->states.empty() || loop->until || !loop->outputs.empty()) return std::nullopt;
   const Shape& shape = loop->states[0].shape();
@@ -245,7 +245,7 @@ std::optional<Rewrite> tile_stencil(Placement& placement, const ir::Scope& scope
     return !takes_whole_tensors(*inner) && !ir::varies_in(inner->types[0].shape, loop->binder());
   };
   const auto is_alike = [&](const Value& state) { return state.shape() == shape; };
-  SizeFacts& facts = placement.facts();
+  SizeFacts& facts = routing.facts();
   if (shape.size() != 1 || !std::ranges::all_of(loop->states, is_alike) ||
       !std::ranges::all_of(scope.regions.at(&node)[0].nodes, is_plain) ||
       !facts.at_most(2 * cost::stencil_tile, shape[0]) || !facts.at_most(4 * cost::stencil_round, loop->trips)) {

@@ -6,7 +6,7 @@
 #include <cstdio>
 
 #include "codegen/backend.h"
-#include "frontend/function/slots.h"
+#include "frontend/function/slot_values.h"
 #include "ir/scope.h"
 #include "ir/text.h"
 #include "runtime/environment.h"

@@ -6,7 +6,7 @@
 
 #include <unordered_map>
 
-#include "frontend/function/source_line.h"
+#include "frontend/reports/source_line.h"
 #include "ir/build.h"
 #include "ir/rewrite.h"
 

@@ -6,7 +6,7 @@
 
 #include "codegen/backend.h"
 #include "frontend/function/finite_checks.h"
-#include "frontend/function/slots.h"
+#include "frontend/function/slot_values.h"
 #include "ir/interpreter.h"
 #include "runtime/cuda/driver.h"
 #include "runtime/environment.h"

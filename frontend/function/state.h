@@ -9,11 +9,11 @@
 #include <vector>
 
 #include "abreast/function.h"
+#include "frontend/dividing/streamer.h"
 #include "frontend/function/definition.h"
 #include "frontend/function/engine.h"
 #include "frontend/function/placement.h"
 #include "frontend/function/signature.h"
-#include "frontend/function/streamer.h"
 
 namespace abreast::frontend {
 

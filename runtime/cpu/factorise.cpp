@@ -14,7 +14,7 @@
 namespace abreast::runtime::cpu {
 namespace {
 
-using Kind = step::Factorisation::Kind;
+using Kind = command::Factorisation::Kind;
 using std::int64_t;
 
 constexpr int by_columns = LAPACK_COL_MAJOR;

@@ -10,7 +10,7 @@
 namespace abreast::runtime::cuda {
 namespace {
 
-using Kind = step::Factorisation::Kind;
+using Kind = command::Factorisation::Kind;
 using std::int64_t;
 
 constexpr int largest_unblocked = 128;

@@ -3,7 +3,7 @@
 
 #include <numeric>
 
-#include "frontend/function/inspect.h"
+#include "frontend/reports/inspect.h"
 #include "tests/support/backends.h"
 #include "tests/support/tensors.h"
 

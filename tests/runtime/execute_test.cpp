@@ -40,21 +40,21 @@ const std::array test_kernels = {
     KERNEL(for (int k = 0; k < s; ++k) local[k] = from[i] + k; to[i] = 0; for (int k = s; k-- > 0;) to[i] += local[k]),
 };
 
-Step allocate(int buffer, const Size& length, bool zeroed = false) {
-  return {step::Allocate{buffer, f64, {length}, "test", zeroed}};
+Command allocate(int buffer, const Size& length, bool zeroed = false) {
+  return {command::Allocate{buffer, f64, {length}, "test", zeroed}};
 }
 
-Step launch(KernelNumber kernel, const Size& blocks, int to, int from, const Size& s, const Size& shared_bytes = 0) {
-  return {step::Launch{kernel, blocks, shared_bytes, {to, from}, {s}, 1, 0, ""}};
+Command launch(KernelNumber kernel, const Size& blocks, int to, int from, const Size& s, const Size& shared_bytes = 0) {
+  return {command::Launch{kernel, blocks, shared_bytes, {to, from}, {s}, 1, 0, ""}};
 }
 
 class Plans : public DeviceTest {
  protected:
   /// Buffer 0 is the argument, and buffer 1 the result.
-  static Plan plan_of(Steps steps, const Size& length) {
+  static Plan plan_of(Commands commands, const Size& length) {
     Plan plan;
     plan.slot_count = plan.buffer_count = 8;
-    plan.steps = std::move(steps);
+    plan.commands = std::move(commands);
     plan.outputs = {{1, f64, {length}}};
     plan.failures = {{ir::Failure::Kind::Index, "limit: value {} is past {}"}};
     for (const TestKernel& kernel : test_kernels) plan.kernels.push_back({source_of(kernel), 1});
@@ -75,9 +75,11 @@ class Plans : public DeviceTest {
 
   /// h += t for each of slot(0) steps, keeping every h; a new buffer holds each.
   static Plan running_sum() {
-    const Steps body = {
-        allocate(3, 1, true), launch(Add, 1, 3, 2, slot(1)), launch(Store, 1, 1, 3, slot(1)), {step::Move{{3}, {2}}}};
-    return plan_of({allocate(1, slot(0)), allocate(2, 1), launch(Add, 1, 2, 0, 0), {step::Loop{1, slot(0), body}}},
+    const Commands body = {allocate(3, 1, true),
+                           launch(Add, 1, 3, 2, slot(1)),
+                           launch(Store, 1, 1, 3, slot(1)),
+                           {command::Move{{3}, {2}}}};
+    return plan_of({allocate(1, slot(0)), allocate(2, 1), launch(Add, 1, 2, 0, 0), {command::Loop{1, slot(0), body}}},
                    slot(0));
   }
 
@@ -115,8 +117,8 @@ TEST_P(Plans, GiveEachBlockMoreThan48KBOfSharedMemory) {
 TEST_P(Plans, CompileEachSourceOnceAndNoneForAFailedCheck) {
   Plan plan = one_kernel(Add);
   plan.kernels.push_back(plan.kernels[0]);
-  plan.steps.push_back({step::SetSlot{2, slot(0) - 2}});
-  plan.steps.push_back({step::Check{slot(2), {ir::Failure::Kind::Shape, "test: {} is too short"}, {slot(0)}}});
+  plan.commands.push_back({command::SetSlot{2, slot(0) - 2}});
+  plan.commands.push_back({command::Check{slot(2), {ir::Failure::Kind::Shape, "test: {} is too short"}, {slot(0)}}});
   Executable first(plan, *kernels), second(plan, *kernels);
   EXPECT_ERROR(run(first, {Tensor::from({1.0})}, {1, 0}), ShapeError, "test: 1 is too short");
   EXPECT_EQ(counts.compilations, 0);
@@ -177,8 +179,8 @@ TEST_P(Plans, SwapBuffersInOneMove) {
                            allocate(2, 1),
                            launch(Add, 1, 1, 0, 1),
                            launch(Add, 1, 2, 0, 2),
-                           {step::Move{{1, 2}, {2, 1}}},
-                           {step::Release{2}}},
+                           {command::Move{{1, 2}, {2, 1}}},
+                           {command::Release{2}}},
                           1),
                   *kernels);
   EXPECT_THAT(run(swap, {Tensor::from({10.0})})[0], Holds({12}));
@@ -210,14 +212,14 @@ TEST_P(Plans, LaunchPlainlyWhenGraphsAreOff) {
 }
 
 TEST_P(Plans, StopALoopOnAValueReadBackAndBranchOnItsCount) {
-  const Steps body = {launch(Add, 1, 2, 2, 2), launch(Exceeds, 1, 3, 2, 5), {step::ReadBack{3, 2}}};
+  const Commands body = {launch(Add, 1, 2, 2, 2), launch(Exceeds, 1, 3, 2, 5), {command::ReadBack{3, 2}}};
   Executable until(
       plan_of({allocate(1, 1),
                allocate(2, 1),
                allocate(3, 1),
                launch(Add, 1, 2, 0, 0),
-               {step::Loop{1, slot(0), body, slot(2)}},
-               {step::Branch{slot(2), {launch(Add, 1, 1, 2, slot(1) * 100)}, {launch(Add, 1, 1, 2, -100)}}}},
+               {command::Loop{1, slot(0), body, slot(2)}},
+               {command::Branch{slot(2), {launch(Add, 1, 1, 2, slot(1) * 100)}, {launch(Add, 1, 1, 2, -100)}}}},
               1),
       *kernels);
   EXPECT_THAT(run(until, {Tensor::from({0.0})}, {10})[0], Holds({306}));
@@ -227,7 +229,8 @@ TEST_P(Plans, StopALoopOnAValueReadBackAndBranchOnItsCount) {
 
 TEST_P(Plans, RaiseAFailureBeforeUsingAValueReadBack) {
   Executable failing(
-      plan_of({allocate(2, 1), launch(Limit, 1, 2, 0, 0), {step::ReadBack{2, 0}}, allocate(1, slot(0))}, 1), *kernels);
+      plan_of({allocate(2, 1), launch(Limit, 1, 2, 0, 0), {command::ReadBack{2, 0}}, allocate(1, slot(0))}, 1),
+      *kernels);
   EXPECT_ERROR(run(failing, {Tensor::from({1.0})}), IndexError, "limit: value 0 is past 0");
 }
 

@@ -10,7 +10,7 @@
 namespace abreast::runtime {
 namespace {
 
-using Kind = step::Factorisation::Kind;
+using Kind = command::Factorisation::Kind;
 using Meaning = ir::op::Linalg::Kind;
 using std::int64_t;
 using support::Holds;
@@ -49,7 +49,7 @@ class Libraries : public DeviceTest {
       operands.push_back(
           support::tensor_of(dtype, {batch, test.n, test.k}, support::random_values(batch * test.n * test.k)));
     }
-    step::Factorisation action = {test.kind, dtype, test.lower, test.unit, batch, test.m, test.n, test.k, {}, {}};
+    command::Factorisation action = {test.kind, dtype, test.lower, test.unit, batch, test.m, test.n, test.k, {}, {}};
     Plan plan;
     ir::Values constants;
     for (Tensor& operand : operands) {
@@ -59,11 +59,11 @@ class Libraries : public DeviceTest {
     }
     const ir::Values meaning = ir::linalg({test.meaning, test.lower, test.unit}, constants);
     for (const ir::Value& result : meaning) {
-      plan.steps.push_back({step::Allocate{plan.buffer_count, result.dtype(), result.shape(), "test"}});
+      plan.commands.push_back({command::Allocate{plan.buffer_count, result.dtype(), result.shape(), "test"}});
       plan.outputs.push_back({plan.buffer_count, result.dtype(), result.shape()});
       action.results.push_back(plan.buffer_count++);
     }
-    plan.steps.push_back({action});
+    plan.commands.push_back({action});
 
     Executable executable(plan, *kernels);
     const std::vector<Tensor> results = run(executable, operands);
@@ -184,8 +184,8 @@ TEST_P(Libraries, MultiplyInEveryLayout) {
       }
       Plan plan;
       plan.buffer_count = 2;
-      plan.steps = {{step::Allocate{1, dtype, {batch, m, n}, "test"}},
-                    {step::MatrixProduct{dtype, batch, m, n, k, a, b, 1}}};
+      plan.commands = {{command::Allocate{1, dtype, {batch, m, n}, "test"}},
+                       {command::MatrixProduct{dtype, batch, m, n, k, a, b, 1}}};
       plan.outputs = {{1, dtype, {batch, m, n}}};
       Executable executable(plan, *kernels);
       // TF32 would miss this tolerance.
@@ -201,14 +201,14 @@ TEST_P(Libraries, MultiplyInsideAReplayedLoop) {
   constexpr int steps = 200;
   std::vector<double> shears;
   for (int t = 0; t < steps; ++t) shears.insert(shears.end(), {1, 0, static_cast<double>(t), 1});
-  const auto product = [](int from, const Size& offset) -> Step {
-    return {step::MatrixProduct{f64, 1, 1, 2, 2, {from, 0, 2, 0}, {1, offset, 2, 0}, 3}};
+  const auto product = [](int from, const Size& offset) -> Command {
+    return {command::MatrixProduct{f64, 1, 1, 2, 2, {from, 0, 2, 0}, {1, offset, 2, 0}, 3}};
   };
-  const Step allocate = {step::Allocate{3, f64, {2}, "test"}}, keep = {step::Move{{3}, {2}}};
+  const Command allocate = {command::Allocate{3, f64, {2}, "test"}}, keep = {command::Move{{3}, {2}}};
   Plan plan;
   plan.slot_count = 1;
   plan.buffer_count = 4;
-  plan.steps = {allocate, product(0, 0), keep, {step::Loop{0, steps, {allocate, product(2, slot(0) * 4), keep}}}};
+  plan.commands = {allocate, product(0, 0), keep, {command::Loop{0, steps, {allocate, product(2, slot(0) * 4), keep}}}};
   plan.outputs = {{2, f64, {2}}};
   Executable loop(plan, *kernels);
   const Tensor matrices_of_steps = Tensor::from(shears).to(device());

@@ -1,4 +1,4 @@
-#include "frontend/function/saved.h"
+#include "frontend/files/saved.h"
 
 #include <fmt/format.h>
 

@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <map>
 
-#include "frontend/function/graphviz.h"
-#include "frontend/function/inspect.h"
 #include "frontend/function/state.h"
+#include "frontend/reports/graphviz.h"
+#include "frontend/reports/inspect.h"
 #include "ir/text.h"
 #include "runtime/disk_cache.h"
 

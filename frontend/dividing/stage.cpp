@@ -1,4 +1,4 @@
-#include "frontend/function/stage.h"
+#include "frontend/dividing/stage.h"
 
 #include <algorithm>
 #include <numeric>
@@ -57,11 +57,11 @@ class StagePlanner {
 
   Stage assemble(const std::vector<Goal>& goals) const {
     Stage stage = {goals[0].length, {}, {}, {program_.inputs, {}}, {program_.inputs, {}}, {program_.inputs, {}}};
-    Splitter splitter(heavy_);
+    Chunker chunker(heavy_);
     ir::Substitution combined;
     // Outputs come first among the goals.
     for (const Goal& goal : goals) {
-      const Values chunks = split(splitter, goal);
+      const Values chunks = split(chunker, goal);
       stage.chunk.outputs.insert(stage.chunk.outputs.end(), chunks.begin(), chunks.end());
       if (goal.output) {
         stage.rows.push_back({*goal.output, goal.axis});
@@ -69,12 +69,12 @@ class StagePlanner {
         combine(goal.value.node_ptr(), stage.rest.inputs, combined);
       }
     }
-    stage.pieces = splitter.finish();
-    const Values& numbers = splitter.numbers();
+    stage.pieces = chunker.finish();
+    const Values& numbers = chunker.numbers();
     stage.probe.inputs.insert(stage.probe.inputs.end(), numbers.begin(), numbers.begin() + 2);
-    stage.probe.outputs = splitter.probe();
+    stage.probe.outputs = chunker.probe();
     stage.chunk.inputs.insert(stage.chunk.inputs.end(), numbers.begin(), numbers.end());
-    for (const Splitter::Piece& piece : stage.pieces) stage.chunk.inputs.push_back(piece.input);
+    for (const Chunker::Piece& piece : stage.pieces) stage.chunk.inputs.push_back(piece.input);
 
     for (std::size_t output = 0; output < program_.outputs.size(); ++output) {
       if (std::ranges::count(stage.rows, output, &Stage::Rows::output) == 0) {
@@ -113,22 +113,22 @@ class StagePlanner {
     return is_folded ? std::optional(longest) : std::nullopt;
   }
 
-  static Values split(Splitter& splitter, const Goal& goal) {
-    if (goal.output) return {splitter.chunk(goal.value, goal.axis)};
+  static Values split(Chunker& chunker, const Goal& goal) {
+    if (goal.output) return {chunker.chunk(goal.value, goal.axis)};
     const ir::Node& node = goal.value.node();
     const auto* reduce = node.as<ir::op::Reduce>();
     if (reduce == nullptr) {
-      const Value left = splitter.chunk(node.operands[0], goal.axis);
-      return {ir::matmul(left, splitter.chunk(node.operands[1], goal.axis - 1))};
+      const Value left = chunker.chunk(node.operands[0], goal.axis);
+      return {ir::matmul(left, chunker.chunk(node.operands[1], goal.axis - 1))};
     }
     Values tuple;
-    for (const Value& operand : node.operands) tuple.push_back(splitter.chunk(operand, goal.axis));
+    for (const Value& operand : node.operands) tuple.push_back(chunker.chunk(operand, goal.axis));
     return ir::reduce(reduce->monoid, tuple, reduce->axes);
   }
 
   bool add_if_splits(std::vector<Goal>& goals, const Goal& goal) const {
     if (goal.length == 0 || !heavy_.contains(&goal.value.node())) return false;
-    Splitter trial(heavy_);
+    Chunker trial(heavy_);
     const auto is_large = [&](const ir::NodePtr& node) { return std::ranges::count(large_inputs_, Value(node)) > 0; };
     if (std::ranges::any_of(ir::reachable(split(trial, goal)), is_large)) return false;
     goals.push_back(goal);

@@ -9,18 +9,18 @@
 
 namespace abreast::codegen {
 
-enum class Place : std::uint8_t {
+enum class Route : std::uint8_t {
   Kernel,      // in a generated kernel, perhaps with other nodes
   Patch,       // a kernel changes part of a buffer in place
   LongPrefix,  // several kernels share one scan
   Library,
   Host,       // a loop or branch whose regions the host runs
-  HostValue,  // a size or a check that the host needs; never the place of a stored node
+  HostValue,  // a size or a check that the host needs; never the route of a stored node
 };
 
-class Placement {
+class Routing {
  public:
-  Placement(const ir::Target& target, const Options& options, SizeFacts& facts)
+  Routing(const ir::Target& target, const Options& options, SizeFacts& facts)
       : target_(target), options_(options), facts_(facts) {}
 
   const ir::Target& target() const { return target_; }
@@ -29,7 +29,7 @@ class Placement {
   StoragePlanner& storage() { return storage_; }
 
   ir::Scope arrange(std::span<const ir::Value> results);
-  Place of(const ir::Scope& scope, const ir::Node& node);
+  Route of(const ir::Scope& scope, const ir::Node& node);
   Storage storage_of(const ir::Scope& scope, const ir::Values& results);
   /// Whether a map would run faster as one batched op after another.
   bool wants_distribution(const ir::Scope& scope, const ir::Node& map);
@@ -43,7 +43,7 @@ class Placement {
   double parallel_work(const ir::Scope& scope);
 
  private:
-  Place choose(const ir::Scope& scope, const ir::Node& node);
+  Route choose(const ir::Scope& scope, const ir::Node& node);
   bool is_patch(const ir::Node& update);
   /// For a node inside `steps` steps of maps, which are those of `binders`.
   bool suits_library(const ir::Node& node, double steps, const std::vector<ir::Binder>& binders);
@@ -55,7 +55,7 @@ class Placement {
   Options options_;
   SizeFacts& facts_;
   StoragePlanner storage_;
-  std::unordered_map<const ir::Node*, Place> places_;
+  std::unordered_map<const ir::Node*, Route> places_;
 };
 
 /// Visits the nodes of all regions within a node, each with its scope.

@@ -1,13 +1,13 @@
-// The Splitter that streams data through a GPU, with the moving of pieces left to the caller.
+// The Chunker that streams data through a GPU, with the moving of pieces left to the caller.
 #include "abreast/blocks.h"
 
 #include <algorithm>
 
 #include "abreast/shapes.h"
+#include "frontend/dividing/chunker.h"
+#include "frontend/dividing/streamer.h"
 #include "frontend/expr_access.h"
-#include "frontend/function/splitter.h"
 #include "frontend/function/state.h"
-#include "frontend/function/streamer.h"
 #include "frontend/ops/operand.h"
 #include "ir/build.h"
 
@@ -71,12 +71,12 @@ Blocks::Blocks(const Function& f, const std::vector<Tensor>& arguments, const st
   };
 
   const frontend::HeavyNodes heavy = frontend::find_heavy(program.outputs, large_inputs);
-  frontend::Splitter splitter(heavy);
+  frontend::Chunker chunker(heavy);
   ir::Values shapes, blocks;
   for (const ir::Value& output : program.outputs) {
     if (axis < 0 || axis >= output.rank())
       fail<ShapeError>(op, "output {} has no axis {} to divide", blocks.size(), axis);
-    const ir::Value block = splitter.chunk(output, axis);
+    const ir::Value block = chunker.chunk(output, axis);
     if (const ir::Value read = first_read({block}, large_inputs)) {
       fail<Error>(op,
                   "a block of output {} would need all of \"{}\"; only maps over windows, and elementwise and batched "
@@ -94,12 +94,12 @@ Blocks::Blocks(const Function& f, const std::vector<Tensor>& arguments, const st
     }
   }
 
-  const std::vector<frontend::Splitter::Piece> pieces = splitter.finish();
-  const ir::Values& numbers = splitter.numbers();
+  const std::vector<frontend::Chunker::Piece> pieces = chunker.finish();
+  const ir::Values& numbers = chunker.numbers();
   inputs.insert(inputs.end(), numbers.begin(), numbers.begin() + 2);
-  state->probe = on_host(splitter.probe(), "the places that are read");
+  state->probe = on_host(chunker.probe(), "the places that are read");
   inputs.insert(inputs.end(), numbers.begin() + 2, numbers.end());
-  for (const frontend::Splitter::Piece& piece : pieces) {
+  for (const frontend::Chunker::Piece& piece : pieces) {
     const auto input =
         static_cast<std::size_t>(std::ranges::find(program.inputs, piece.whole) - program.inputs.begin());
     state->pieces.push_back({input, piece.axis, static_cast<int64_t>(piece.start), static_cast<int64_t>(piece.end)});

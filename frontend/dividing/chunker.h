@@ -21,7 +21,7 @@ namespace abreast::frontend {
 using HeavyNodes = std::unordered_set<const ir::Node*>;
 HeavyNodes find_heavy(const ir::Values& outputs, const ir::Values& large_inputs);
 
-class Splitter {
+class Chunker {
  public:
   /// The part of a large input that a chunk reads: `input` stands for it, and the other two are numbers.
   struct Piece {
@@ -31,7 +31,7 @@ class Splitter {
     std::size_t start = 0, end = 0;
   };
 
-  explicit Splitter(const HeavyNodes& heavy);
+  explicit Chunker(const HeavyNodes& heavy);
 
   /// The chunk of `value` along `axis`. Whatever cannot be split is used whole.
   ir::Value chunk(const ir::Value& value, int axis);

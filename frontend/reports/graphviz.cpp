@@ -1,4 +1,4 @@
-#include "frontend/function/graphviz.h"
+#include "frontend/reports/graphviz.h"
 
 #include <fmt/format.h>
 

@@ -1,4 +1,4 @@
-#include "frontend/function/source_line.h"
+#include "frontend/reports/source_line.h"
 
 #include <dlfcn.h>
 #include <fmt/format.h>

@@ -1,4 +1,4 @@
-#include "frontend/function/windows.h"
+#include "frontend/dividing/windows.h"
 
 #include <algorithm>
 #include <optional>

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "abreast/tensor.h"
-#include "frontend/function/splitter.h"
+#include "frontend/dividing/chunker.h"
 #include "ir/graph.h"
 
 namespace abreast::frontend {
@@ -22,7 +22,7 @@ struct Stage {
   /// What is divided into chunks.
   std::int64_t length = 0;
   std::vector<Rows> rows;
-  std::vector<Splitter::Piece> pieces;
+  std::vector<Chunker::Piece> pieces;
 
   /// From the original inputs, the chunk's start and its length, to the other numbers.
   ir::Program probe;

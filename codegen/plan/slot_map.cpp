@@ -1,4 +1,4 @@
-#include "codegen/plan/slots.h"
+#include "codegen/plan/slot_map.h"
 
 #include <algorithm>
 #include <unordered_set>
@@ -58,12 +58,12 @@ ir::Assumptions assumptions_for(const Call& call) {
   return assumptions;
 }
 
-Slots::Slots(const Call& call, SizeFacts& facts)
+SlotMap::SlotMap(const Call& call, SizeFacts& facts)
     : call_(call), facts_(facts), count_(call.arguments.empty() ? 0 : call.arguments.back().end()) {
   for_each_measure(call, [&](const ir::Symbol& symbol, int slot) { bind(symbol, slot); });
 }
 
-Size Slots::bind(const ir::Symbol& symbol, int slot) {
+Size SlotMap::bind(const ir::Symbol& symbol, int slot) {
   facts_.add_host_symbol(symbol);
   if (slot < std::ssize(call_.slots)) facts_.assumptions().suppose(symbol, call_.slots[slot]);
   meanings_[symbol.id] = slot_size(slot);
@@ -71,7 +71,7 @@ Size Slots::bind(const ir::Symbol& symbol, int slot) {
 }
 
 // Dense strides are written as products of extents, so that index arithmetic cancels against them.
-Memory Slots::argument_memory(std::size_t number, const ir::Type& type) {
+Memory SlotMap::argument_memory(std::size_t number, const ir::Type& type) {
   const runtime::ArgumentSlots& argument = call_.arguments[number];
   Memory memory = Memory::dense(static_cast<int>(number), type);
   memory.misalignment = bind_new(argument.detail(), true);
@@ -95,19 +95,19 @@ Memory Slots::argument_memory(std::size_t number, const ir::Type& type) {
   return memory;
 }
 
-int Slots::add(const ir::Symbol& symbol) {
+int SlotMap::add(const ir::Symbol& symbol) {
   facts_.add_host_symbol(symbol);
   meanings_[symbol.id] = slot_size(count_);
   return count_++;
 }
 
-void Slots::define(const ir::Symbol& symbol, const Size& value) {
+void SlotMap::define(const ir::Symbol& symbol, const Size& value) {
   facts_.add_host_symbol(symbol);
   meanings_[symbol.id] = (*this)(value);
   if (const auto estimate = facts_.assumptions().estimate(value)) facts_.assumptions().suppose(symbol, *estimate);
 }
 
-Size Slots::operator()(const Size& size) const {
+Size SlotMap::operator()(const Size& size) const {
   return size.substitute([&](const ir::Symbol& symbol) -> std::optional<Size> {
     const auto found = meanings_.find(symbol.id);
     if (found == meanings_.end()) ir::bug("the host needs a size that it does not have");
@@ -115,7 +115,7 @@ Size Slots::operator()(const Size& size) const {
   });
 }
 
-std::vector<Size> Slots::operator()(const std::vector<Size>& sizes) const {
+std::vector<Size> SlotMap::operator()(const std::vector<Size>& sizes) const {
   std::vector<Size> results;
   results.reserve(sizes.size());
   for (const Size& size : sizes) results.push_back((*this)(size));

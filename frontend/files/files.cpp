@@ -8,7 +8,7 @@
 #include <functional>
 #include <system_error>
 
-#include "frontend/function/saved.h"
+#include "frontend/files/saved.h"
 #include "ir/text.h"
 #include "runtime/npy.h"
 

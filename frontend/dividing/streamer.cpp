@@ -1,15 +1,15 @@
 // Each pass over the data is a Stage. Half of the memory that the small arguments leave holds two sets of pieces, so
 // that one is copied while kernels read the other; the other half is for a chunk's results and temporaries. What is
 // left of the program after a pass may need another, as x - mean(x) does.
-#include "frontend/function/streamer.h"
+#include "frontend/dividing/streamer.h"
 
 #include <algorithm>
 #include <array>
 #include <numeric>
 #include <unordered_set>
 
-#include "frontend/function/slots.h"
-#include "frontend/function/stage.h"
+#include "frontend/dividing/stage.h"
+#include "frontend/function/slot_values.h"
 #include "ir/text.h"
 #include "runtime/tensor_data.h"
 
@@ -77,7 +77,7 @@ class Pass {
         totals_(chunk_.engine->totals()),
         rows_(stage.rows.size()),
         partials_(stage.chunk.outputs.size() - rows_.size()) {
-    for (const Splitter::Piece& piece : stage.pieces) {
+    for (const Chunker::Piece& piece : stage.pieces) {
       sources_.push_back(arguments[std::ranges::find(program.inputs, piece.whole) - program.inputs.begin()]);
     }
     for (Tensor& argument : probe_.arguments) argument = moved(argument, Device::cpu());
@@ -170,7 +170,7 @@ class Pass {
       numbers = joined(numbers, probe_.engine->run(joined(probe_.arguments, numbers), {Device::cpu()}));
       std::vector<Tensor> pieces;
       std::size_t bytes = 0;
-      for (const Splitter::Piece& piece : stage_.pieces) {
+      for (const Chunker::Piece& piece : stage_.pieces) {
         const Tensor& source = sources_[pieces.size()];
         const int64_t extent = source.shape()[piece.axis];
         const int64_t first = std::clamp<int64_t>(numbers[piece.start].item<int64_t>(), 0, extent);

@@ -1,8 +1,8 @@
-#include "frontend/function/splitter.h"
+#include "frontend/dividing/chunker.h"
 
 #include <algorithm>
 
-#include "frontend/function/windows.h"
+#include "frontend/dividing/windows.h"
 #include "ir/build.h"
 #include "ir/op_fields.h"
 
@@ -58,21 +58,21 @@ HeavyNodes find_heavy(const Values& outputs, const Values& large_inputs) {
   return heavy;
 }
 
-Splitter::Splitter(const HeavyNodes& heavy) : heavy_(heavy), start_(new_number()), length_(new_number()) {}
+Chunker::Chunker(const HeavyNodes& heavy) : heavy_(heavy), start_(new_number()), length_(new_number()) {}
 
-Size Splitter::new_number() { return ir::max(ir::as_size(numbers_.emplace_back(ir::input("number", i64, {}))), 0); }
+Size Chunker::new_number() { return ir::max(ir::as_size(numbers_.emplace_back(ir::input("number", i64, {}))), 0); }
 
-void Splitter::define(std::size_t number, const Value& meaning) {
+void Chunker::define(std::size_t number, const Value& meaning) {
   meanings_.emplace(numbers_[number], meanings_.empty() ? meaning : ir::substitute({&meaning, 1}, meanings_)[0]);
 }
 
-Values Splitter::probe() const {
+Values Chunker::probe() const {
   Values values;
   for (std::size_t number = 2; number < numbers_.size(); ++number) values.push_back(meanings_.at(numbers_[number]));
   return values;
 }
 
-Value Splitter::chunk(const Value& value, int axis) {
+Value Chunker::chunk(const Value& value, int axis) {
   struct Task {
     Part part;
     std::optional<Recipe> recipe = std::nullopt;
@@ -100,7 +100,7 @@ Value Splitter::chunk(const Value& value, int axis) {
   return done_.at(root);
 }
 
-std::optional<Splitter::Recipe> Splitter::recipe_for(const Part& part) {
+std::optional<Chunker::Recipe> Chunker::recipe_for(const Part& part) {
   const ir::Node& node = part.value.node();
   if (!heavy_.contains(&node)) return std::nullopt;
   if (node.as<ir::op::Input>() != nullptr) return of_input(part);
@@ -111,7 +111,7 @@ std::optional<Splitter::Recipe> Splitter::recipe_for(const Part& part) {
   return of_batched_op(part);
 }
 
-Splitter::Recipe Splitter::of_input(const Part& part) {
+Chunker::Recipe Chunker::of_input(const Part& part) {
   auto open = std::ranges::find_if(pieces_, [&](const OpenPiece& other) {
     return other.piece.whole == part.value && other.piece.axis == part.axis;
   });
@@ -130,7 +130,7 @@ Splitter::Recipe Splitter::of_input(const Part& part) {
   return {{}, [window](const Values& /*parts*/) { return Values{window}; }};
 }
 
-std::optional<Splitter::Recipe> Splitter::of_view(const Part& part, const ir::op::View& view) {
+std::optional<Chunker::Recipe> Chunker::of_view(const Part& part, const ir::op::View& view) {
   if (std::ranges::count(view.axes, part.axis, &ir::AxisMap::axis) != 1) return std::nullopt;
   const auto axis = static_cast<int>(std::ranges::find(view.axes, part.axis, &ir::AxisMap::axis) - view.axes.begin());
   const ir::AxisMap& map = view.axes[axis];
@@ -145,7 +145,7 @@ std::optional<Splitter::Recipe> Splitter::of_view(const Part& part, const ir::op
   return Recipe{{need}, [axes, shape](const Values& parts) { return Values{ir::view(parts[0], axes, shape)}; }};
 }
 
-std::optional<Splitter::Recipe> Splitter::of_batched_op(const Part& part) {
+std::optional<Chunker::Recipe> Chunker::of_batched_op(const Part& part) {
   const ir::Node& node = part.value.node();
   const std::optional<std::vector<int>> axes = operand_axes(node, part.axis);
   if (!axes) return std::nullopt;
@@ -164,7 +164,7 @@ std::optional<Splitter::Recipe> Splitter::of_batched_op(const Part& part) {
                 }};
 }
 
-Splitter::Recipe Splitter::of_map(const Part& part, const ir::op::Loop& loop) {
+Chunker::Recipe Chunker::of_map(const Part& part, const ir::op::Loop& loop) {
   const std::vector<Window> windows = find_windows(loop, [&](const Value& v) { return heavy_.contains(&v.node()); });
   std::vector<Part> needs;
   for (const Window& window : windows) {
@@ -195,7 +195,7 @@ Splitter::Recipe Splitter::of_map(const Part& part, const ir::op::Loop& loop) {
           }};
 }
 
-std::vector<Splitter::Piece> Splitter::finish() {
+std::vector<Chunker::Piece> Chunker::finish() {
   std::vector<Piece> pieces;
   for (const OpenPiece& open : pieces_) {
     define(open.piece.start, ir::from_size(open.lowest));

@@ -43,7 +43,7 @@ std::unordered_set<const ir::Node*> Planner::find_host_values(const ir::Scope& s
     for_each_inner_node(scope, *node, [&](const ir::Scope&, const ir::Node& inner) {
       want(sizes_of(inner));
       const auto* requirement = inner.as<op::Require>();
-      if (requirement != nullptr && placement_.of(scope, *node) == Place::Host) {
+      if (requirement != nullptr && routing_.of(scope, *node) == Route::Host) {
         want({requirement->left, requirement->right});
         want(requirement->details);
       }
@@ -124,7 +124,7 @@ std::optional<Size> Planner::host_expression(const Value& value, int depth) {
 
 Size Planner::read_back(const Memory& scalar) {
   const ir::Symbol symbol = facts_.new_symbol(false);
-  emit(step::ReadBack{scalar.buffer, slots_.add(symbol)});
+  emit(command::ReadBack{scalar.buffer, slots_.add(symbol)});
   return Size(symbol);
 }
 
@@ -152,8 +152,8 @@ void Planner::plan_host_value(const ir::NodePtr& node) {
   if (const auto* requirement = node->as<op::Require>()) {
     const Size slack = requirement->right - requirement->left;
     const bool wants_equal = requirement->relation == op::Require::Relation::Equal;
-    emit(step::Check{slots_(wants_equal ? ir::min(slack, -slack) : slack), requirement->failure,
-                     slots_(requirement->details)});
+    emit(command::Check{slots_(wants_equal ? ir::min(slack, -slack) : slack), requirement->failure,
+                        slots_(requirement->details)});
   }
   for (const Value& value : ir::results_of(node)) {
     if (!wanted_on_host_.contains(value) || facts_.host_value(value)) continue;
@@ -164,8 +164,8 @@ void Planner::plan_host_value(const ir::NodePtr& node) {
     }
     const Size raw = on_host(value.operand(0));
     const Size wrapped = raw + index->bound * one_if_positive(-raw);
-    emit(step::Check{slots_(ir::min(wrapped, index->bound - index->window - wrapped)), index->failure,
-                     slots_({raw, index->window, index->bound})});
+    emit(command::Check{slots_(ir::min(wrapped, index->bound - index->window - wrapped)), index->failure,
+                        slots_({raw, index->window, index->bound})});
     slots_.define(host_symbol(value), wrapped);
   }
 }
@@ -182,7 +182,7 @@ void Planner::plan_loop(const ir::NodePtr& node) {
   std::vector<Memory> memories;
   for (std::size_t k = 0; k < states; ++k) bind(loop.states[k], memories.emplace_back(dense_copy(node->operands[k])));
   const ir::Symbol index = ir::symbol_of(loop.index);
-  step::Loop planned{.index_slot = slots_.add(index), .trips = slots_(loop.trips), .body = {}};
+  command::Loop planned{.index_slot = slots_.add(index), .trips = slots_(loop.trips), .body = {}};
   std::vector<std::optional<Memory>> destinations(states);
   for (std::size_t k = states; k < states + loop.outputs.size(); ++k) {
     memories.push_back(allocate(results[k].type(), "scan", static_cast<bool>(loop.until)));
@@ -190,8 +190,8 @@ void Planner::plan_loop(const ir::NodePtr& node) {
   }
 
   const std::vector<int> buffers = plan(regions_of(*node)[0], destinations, loop.states, planned.body);
-  runtime::Steps* const outside = std::exchange(open_->steps, &planned.body);
-  step::Move hand_over;
+  runtime::Commands* const outside = std::exchange(open_->commands, &planned.body);
+  command::Move hand_over;
   for (std::size_t k = 0; k < states; ++k) {
     hand_over.from.push_back(buffers[k]);
     hand_over.to.push_back(memories[k].buffer);
@@ -203,19 +203,19 @@ void Planner::plan_loop(const ir::NodePtr& node) {
     release(ends.buffer);
     slots_.define(ir::symbol_of(results.back()), Size(index));
   }
-  open_->steps = outside;
+  open_->commands = outside;
   emit(std::move(planned));
   for (std::size_t k = 0; k < memories.size(); ++k) adopt(results[k], memories[k]);
 }
 
 void Planner::plan_branch(const ir::NodePtr& node) {
   const ir::Values results = ir::results_of(node);
-  step::Branch branch{.condition = slots_(on_host(node->operands[0])), .if_nonzero = {}, .if_zero = {}};
+  command::Branch branch{.condition = slots_(on_host(node->operands[0])), .if_nonzero = {}, .if_zero = {}};
   std::vector<int> joined;
   for (std::size_t k = 0; k < results.size(); ++k) joined.push_back(new_buffer());
-  for (runtime::Steps* steps : {&branch.if_nonzero, &branch.if_zero}) {
-    const std::vector<int> buffers = plan(regions_of(*node)[steps == &branch.if_nonzero ? 0 : 1], {}, {}, *steps);
-    steps->push_back({step::Move{buffers, joined}});
+  for (runtime::Commands* commands : {&branch.if_nonzero, &branch.if_zero}) {
+    const std::vector<int> buffers = plan(regions_of(*node)[commands == &branch.if_nonzero ? 0 : 1], {}, {}, *commands);
+    commands->push_back({command::Move{buffers, joined}});
   }
   emit(std::move(branch));
   for (const Value& result : results) adopt(result, Memory::dense(joined[result.index()], result.type()));

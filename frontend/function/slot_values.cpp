@@ -1,4 +1,4 @@
-#include "frontend/function/slots.h"
+#include "frontend/function/slot_values.h"
 
 #include "runtime/tensor_data.h"
 

@@ -9,13 +9,13 @@
 namespace abreast::codegen {
 
 /// The symbols whose values the host has, and the slots of the plan that they come from.
-class Slots {
+class SlotMap {
  public:
-  Slots(const Call& call, SizeFacts& facts);
+  SlotMap(const Call& call, SizeFacts& facts);
 
   /// Where argument `number` lies, given the input's type after specialisation.
   Memory argument_memory(std::size_t number, const ir::Type& type);
-  /// Gives the symbol a slot that a step of the plan fills.
+  /// Gives the symbol a slot that a command of the plan fills.
   int add(const ir::Symbol& symbol);
   /// Makes the symbol stand for a size that the host can evaluate.
   void define(const ir::Symbol& symbol, const Size& value);

@@ -1,4 +1,4 @@
-#include "codegen/plan/placement.h"
+#include "codegen/plan/routing.h"
 
 #include <algorithm>
 
@@ -20,65 +20,65 @@ void for_each_inner_node(const ir::Scope& scope, const ir::Node& node,
   }
 }
 
-ir::Scope Placement::arrange(std::span<const ir::Value> results) {
+ir::Scope Routing::arrange(std::span<const ir::Value> results) {
   facts_.learn_ranges(results);
   return ir::arrange(results, {.runs = [&](const Size& trips) { return facts_.at_most(1, trips); }});
 }
 
-Place Placement::of(const ir::Scope& scope, const ir::Node& node) {
+Route Routing::of(const ir::Scope& scope, const ir::Node& node) {
   if (const auto found = places_.find(&node); found != places_.end()) return found->second;
-  const Place place = choose(scope, node);
+  const Route place = choose(scope, node);
   return places_[&node] = place;
 }
 
-Storage Placement::storage_of(const ir::Scope& scope, const ir::Values& results) {
+Storage Routing::storage_of(const ir::Scope& scope, const ir::Values& results) {
   const auto must_store = [&](const ir::Node& node) {
     const bool computes = !is_view(node) && !node.operands.empty() && node.as<op::Index>() == nullptr;
-    return of(scope, node) != Place::Kernel || (computes && !options_.fuse);
+    return of(scope, node) != Route::Kernel || (computes && !options_.fuse);
   };
   return storage_.of(scope,
-                     {results, must_store, [&](const ir::Node& node) { return of(scope, node) == Place::Host; }});
+                     {results, must_store, [&](const ir::Node& node) { return of(scope, node) == Route::Host; }});
 }
 
-Place Placement::choose(const ir::Scope& scope, const ir::Node& node) {
-  if (node.as<op::Scatter>() != nullptr || is_patch(node)) return Place::Patch;
-  if (suits_library(node, 1, {})) return Place::Library;
+Route Routing::choose(const ir::Scope& scope, const ir::Node& node) {
+  if (node.as<op::Scatter>() != nullptr || is_patch(node)) return Route::Patch;
+  if (suits_library(node, 1, {})) return Route::Library;
   if (node.as<op::Prefix>() != nullptr) {
     const Shape& shape = node.types[0].shape;
     const double rows = elements({shape.begin(), shape.end() - 1});
     const bool is_long =
         cost::split_prefix(target_, rows, facts_.magnitude(shape.back()), node.types[0].dtype).length > 0;
-    return is_long ? Place::LongPrefix : Place::Kernel;
+    return is_long ? Route::LongPrefix : Route::Kernel;
   }
-  if (!scope.regions.contains(&node)) return Place::Kernel;
-  if (!fits_in_kernel(scope, node)) return Place::Host;
+  if (!scope.regions.contains(&node)) return Route::Kernel;
+  if (!fits_in_kernel(scope, node)) return Route::Host;
 
   // A map that is still whole at this point could not be distributed. One step at a time pays only for huge steps.
   if (const op::Loop* map = as_map(node)) {
     const bool is_huge = parallel_work(scope.regions.at(&node)[0]) > 64 * cost::device_wide_work(target_);
     return is_huge && holds_library_work(scope, node, 1, {}) &&
                    facts_.magnitude(map->trips) < cost::steps_to_fill(target_)
-               ? Place::Host
-               : Place::Kernel;
+               ? Route::Host
+               : Route::Kernel;
   }
   const bool is_wide = parallel_work(scope, node) > cost::device_wide_work(target_);
   const bool calls_library =
       (options_.schedule == Schedule::Device || !target_.is_gpu()) && holds_library_work(scope, node, 1, {});
-  return is_wide || calls_library ? Place::Host : Place::Kernel;
+  return is_wide || calls_library ? Route::Host : Route::Kernel;
 }
 
-bool Placement::is_patch(const ir::Node& update) {
+bool Routing::is_patch(const ir::Node& update) {
   if (update.as<op::Update>() == nullptr) return false;
   const ir::Node& base = update.operands[0].node();
   const auto known = places_.find(&base);
   const bool has_buffer = base.as<op::Param>() != nullptr || takes_whole_tensors(base) ||
-                          (known != places_.end() && known->second == Place::Patch);
+                          (known != places_.end() && known->second == Route::Patch);
   if (!has_buffer) return false;
   const double whole = elements(update.types[0].shape);
   return whole > cost::launch_work(target_) && 4 * elements(update.operands[1].shape()) <= whole;
 }
 
-bool Placement::suits_library(const ir::Node& node, double steps, const std::vector<ir::Binder>& binders) {
+bool Routing::suits_library(const ir::Node& node, double steps, const std::vector<ir::Binder>& binders) {
   const auto* linalg = node.as<op::Linalg>();
   if ((linalg == nullptr && node.as<op::MatMul>() == nullptr) || !ir::is_float(node.operands[0].dtype())) return false;
   if (options_.schedule == Schedule::Device) return true;
@@ -104,7 +104,7 @@ bool Placement::suits_library(const ir::Node& node, double steps, const std::vec
   return cost::library_multiplies(target_, batch, rows, columns, inner);
 }
 
-std::int64_t Placement::product_chunk(const ir::Node& product, double steps) {
+std::int64_t Routing::product_chunk(const ir::Node& product, double steps) {
   const Shape& shape = product.types[0].shape;
   const auto matrix = constant_shape(std::span(shape).last(2));
   if (!matrix || product.types[0].dtype == boolean) return 0;
@@ -112,8 +112,8 @@ std::int64_t Placement::product_chunk(const ir::Node& product, double steps) {
                              matrix->back(), facts_.magnitude(product.operands[0].shape().back()));
 }
 
-bool Placement::holds_library_work(const ir::Scope& scope, const ir::Node& node, double steps,
-                                   std::vector<ir::Binder> binders) {
+bool Routing::holds_library_work(const ir::Scope& scope, const ir::Node& node, double steps,
+                                 std::vector<ir::Binder> binders) {
   const auto regions = scope.regions.find(&node);
   if (regions == scope.regions.end()) return suits_library(node, steps, binders);
   if (const op::Loop* map = as_map(node)) {
@@ -126,7 +126,7 @@ bool Placement::holds_library_work(const ir::Scope& scope, const ir::Node& node,
   });
 }
 
-bool Placement::wants_distribution(const ir::Scope& scope, const ir::Node& map) {
+bool Routing::wants_distribution(const ir::Scope& scope, const ir::Node& map) {
   if (options_.schedule == Schedule::Device)
     return !storage_.is_elementwise(scope, map) || holds_library_work(scope, map, 1, {});
   if (storage_.is_elementwise(scope, map)) return false;
@@ -136,7 +136,7 @@ bool Placement::wants_distribution(const ir::Scope& scope, const ir::Node& map) 
          (steps_are_few && steps_are_wide && options_.schedule == Schedule::Automatic);
 }
 
-double Placement::parallel_work(const ir::Scope& scope, const ir::Node& node) {
+double Routing::parallel_work(const ir::Scope& scope, const ir::Node& node) {
   if (const auto regions = scope.regions.find(&node); regions != scope.regions.end()) {
     double work = 0;
     for (const ir::Scope& region : regions->second) work = std::max(work, parallel_work(region));
@@ -154,7 +154,7 @@ double Placement::parallel_work(const ir::Scope& scope, const ir::Node& node) {
          (scalar != nullptr ? scalar->op->cost : 1);
 }
 
-double Placement::parallel_work(const ir::Scope& scope) {
+double Routing::parallel_work(const ir::Scope& scope) {
   double work = 0;
   for (const ir::NodePtr& node : scope.nodes) work += parallel_work(scope, *node);
   for (const ir::Value& result : scope.results) {
@@ -163,7 +163,7 @@ double Placement::parallel_work(const ir::Scope& scope) {
   return work;
 }
 
-bool Placement::fits_in_kernel(const ir::Scope& scope, const ir::Node& node) {
+bool Routing::fits_in_kernel(const ir::Scope& scope, const ir::Node& node) {
   std::unordered_set<std::uint64_t> inside;
   std::vector<const ir::Node*> holders;
   const auto note = [&](const ir::Node& inner) {
