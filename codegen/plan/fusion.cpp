@@ -85,7 +85,7 @@ bool Fusion::suits_step(const ir::Node& node, const Shape& domain) {
 std::optional<std::size_t> Fusion::joined_axes(std::size_t candidate, const ir::Node& node, const Shape& domain,
                                                const Reads& reads) {
   const Unit& unit = candidates_[candidate].unit;
-  if (unit.place != Route::Kernel || candidates_[candidate].size + reads.size > cost::largest_kernel)
+  if (unit.route != Route::Kernel || candidates_[candidate].size + reads.size > cost::largest_kernel)
     return std::nullopt;
   std::size_t axes = std::ranges::mismatch(domain, unit.domain).in1 - domain.begin();
   bool is_consumer = false;
@@ -117,7 +117,7 @@ bool Fusion::scatters_from(std::size_t candidate, const ir::Node& scatter, const
     return false;
   const Unit& unit = candidates_[candidate].unit;
   const ir::Value& patch = scatter.operands[1];
-  if (unit.place != Route::Kernel || unit.domain.size() != 1 || patch.rank() == 0 || unit.domain[0] != patch.shape()[0])
+  if (unit.route != Route::Kernel || unit.domain.size() != 1 || patch.rank() == 0 || unit.domain[0] != patch.shape()[0])
     return false;
   bool is_consumer = false;
   for (const auto& [source, aligned] : reads.aligned) {
@@ -136,11 +136,11 @@ bool Fusion::scatters_from(std::size_t candidate, const ir::Node& scatter, const
 
 void Fusion::add_stored(const ir::NodePtr& node) {
   const Reads reads = reads_of(*node);
-  const Route place = routing_.of(scope_, *node);
+  const Route route = routing_.of(scope_, *node);
   const Shape& shape = node->types[0].shape;
   Shape domain;
   std::size_t chosen = candidates_.size();
-  if (place == Route::Kernel) {
+  if (route == Route::Kernel) {
     domain.assign(shape.begin(), shape.begin() + parallel_axes(routing_, scope_, *node));
     const std::size_t first = std::max(earliest(reads), available_from_[node.get()]);
     for (std::size_t k = first; k < candidates_.size() && routing_.options().fuse; ++k) {
@@ -152,12 +152,12 @@ void Fusion::add_stored(const ir::NodePtr& node) {
       }
     }
   }
-  if (place == Route::Patch && scatters_from(earliest(reads), *node, reads)) {
+  if (route == Route::Patch && scatters_from(earliest(reads), *node, reads)) {
     chosen = earliest(reads);
     domain = candidates_[chosen].unit.domain;
-    candidates_[chosen].unit.place = Route::Patch;
+    candidates_[chosen].unit.route = Route::Patch;
   }
-  if (chosen == candidates_.size()) candidates_.push_back({{.place = place, .nodes = {}, .domain = {}, .reads = {}}});
+  if (chosen == candidates_.size()) candidates_.push_back({{.route = route, .nodes = {}, .domain = {}, .reads = {}}});
 
   Candidate& candidate = candidates_[chosen];
   candidate.unit.nodes.push_back(node);
@@ -173,7 +173,7 @@ void Fusion::add_stored(const ir::NodePtr& node) {
 
 // The host takes a value as soon as it can, so that a failed check stops the call before the work that relies on it.
 void Fusion::add_host_value(const ir::NodePtr& node) {
-  Unit unit{.place = Route::HostValue, .nodes = {node}, .domain = {}, .reads = {}};
+  Unit unit{.route = Route::HostValue, .nodes = {node}, .domain = {}, .reads = {}};
   ir::Values needed = ir::results_of(node);
   if (const auto* requirement = node->as<ir::op::Require>()) {
     needed.clear();
@@ -203,7 +203,7 @@ void Fusion::add_host_value(const ir::NodePtr& node) {
 }
 
 std::vector<Unit> Fusion::units() {
-  candidates_.push_back({{.place = Route::HostValue, .nodes = {}, .domain = {}, .reads = {}}});
+  candidates_.push_back({{.route = Route::HostValue, .nodes = {}, .domain = {}, .reads = {}}});
   for (const ir::NodePtr& node : scope_.nodes) {
     // A check comes before the node that makes it; a value is read back after.
     const bool is_check = node->as<ir::op::Require>() != nullptr;

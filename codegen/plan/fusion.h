@@ -11,7 +11,7 @@ namespace abreast::codegen {
 
 /// One kernel, library call, host loop or host value.
 struct Unit {
-  Route place = Route::Kernel;
+  Route route = Route::Kernel;
   /// In order. A kernel may have several, and so may a patch: its last node is the Scatter.
   std::vector<ir::NodePtr> nodes;
   /// A kernel's steps: the leading axes of all its nodes.

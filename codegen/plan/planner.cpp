@@ -153,7 +153,7 @@ void Planner::plan_unit(const Unit& unit) {
   for (const Value& source : unit.reads) --open_->readers[source];
   const ir::NodePtr& node = unit.nodes[0];
   const std::size_t first_command = open_->commands->size();
-  switch (unit.place) {
+  switch (unit.route) {
     case Route::Kernel: plan_kernel(unit); break;
     case Route::Patch: plan_patch(unit); break;
     case Route::LongPrefix: plan_long_prefix(node); break;
@@ -161,7 +161,7 @@ void Planner::plan_unit(const Unit& unit) {
     case Route::Host: node->as<op::Loop>() != nullptr ? plan_loop(node) : plan_branch(node); break;
     case Route::HostValue: plan_host_value(node); break;
   }
-  if (unit.place != Route::Host && unit.place != Route::HostValue) {
+  if (unit.route != Route::Host && unit.route != Route::HostValue) {
     compiled_.groups.push_back({unit.nodes, kernels_in(std::span(*open_->commands).subspan(first_command))});
   }
   release_unread();

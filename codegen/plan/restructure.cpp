@@ -29,19 +29,19 @@ class Survey {
       if (!storage.stored.contains(node.get()) && routing_.storage().is_elementwise(scope, *node)) trace_axis(node);
       std::optional<Rewrite> rewrite;
       if (as_map(*node) != nullptr && is_users(*node)) rewrite = distribute(routing_, scope, *node);
-      const Route place = routing_.of(scope, *node);
-      if (!rewrite && place == Route::Host) rewrite = tile_stencil(routing_, scope, *node);
+      const Route route = routing_.of(scope, *node);
+      if (!rewrite && route == Route::Host) rewrite = tile_stencil(routing_, scope, *node);
       if (rewrite && !node->name.empty()) {
         remarks.push_back(
             {node->name, as_map(*node) != nullptr
                              ? "its steps are large, so each of their ops runs for all steps at once, across the device"
                              : "it is a stencil, so overlapping tiles of the state each run many steps in one kernel"});
       }
-      if (!rewrite && place == Route::Kernel) rewrite = reshape_reduction(routing_, *node, fastest_axis);
+      if (!rewrite && route == Route::Kernel) rewrite = reshape_reduction(routing_, *node, fastest_axis);
       if (!rewrite) rewrite = order_scatter(routing_, *node);
       if (rewrite) {
         rewrites[node.get()] = *rewrite;
-      } else if (place == Route::Host) {
+      } else if (route == Route::Host) {
         for (const ir::Scope& region : scope.regions.at(node.get())) visit(region);
       }
     }

@@ -26,9 +26,9 @@ ir::Scope Routing::arrange(std::span<const ir::Value> results) {
 }
 
 Route Routing::of(const ir::Scope& scope, const ir::Node& node) {
-  if (const auto found = places_.find(&node); found != places_.end()) return found->second;
-  const Route place = choose(scope, node);
-  return places_[&node] = place;
+  if (const auto found = routes_.find(&node); found != routes_.end()) return found->second;
+  const Route route = choose(scope, node);
+  return routes_[&node] = route;
 }
 
 Storage Routing::storage_of(const ir::Scope& scope, const ir::Values& results) {
@@ -70,9 +70,9 @@ Route Routing::choose(const ir::Scope& scope, const ir::Node& node) {
 bool Routing::is_patch(const ir::Node& update) {
   if (update.as<op::Update>() == nullptr) return false;
   const ir::Node& base = update.operands[0].node();
-  const auto known = places_.find(&base);
+  const auto known = routes_.find(&base);
   const bool has_buffer = base.as<op::Param>() != nullptr || takes_whole_tensors(base) ||
-                          (known != places_.end() && known->second == Route::Patch);
+                          (known != routes_.end() && known->second == Route::Patch);
   if (!has_buffer) return false;
   const double whole = elements(update.types[0].shape);
   return whole > cost::launch_work(target_) && 4 * elements(update.operands[1].shape()) <= whole;

@@ -55,7 +55,7 @@ class Routing {
   Options options_;
   SizeFacts& facts_;
   StoragePlanner storage_;
-  std::unordered_map<const ir::Node*, Route> places_;
+  std::unordered_map<const ir::Node*, Route> routes_;
 };
 
 /// Visits the nodes of all regions within a node, each with its scope.
