@@ -23,7 +23,7 @@ inline constexpr unsigned non_blocking_stream = 1, untimed_event = 2, portable_a
 inline constexpr int relaxed_capture = 2;
 
 namespace attribute {
-inline constexpr int multiprocessors = 16, major = 75, minor = 76, most_shared_bytes = 97;
+inline constexpr int multiprocessors = 16, major = 75, minor = 76, f32_to_f64_speed = 87, most_shared_bytes = 97;
 inline constexpr int kernel_static_shared_bytes = 1, kernel_dynamic_shared_bytes = 8;
 }  // namespace attribute
 

@@ -52,6 +52,7 @@ ir::Target target_of(const Context& context) {
   target.processors = context.attribute(attribute::multiprocessors);
   target.compute_capability = (10 * context.attribute(attribute::major)) + context.attribute(attribute::minor);
   target.shared_bytes = context.attribute(attribute::most_shared_bytes);
+  target.f64_slowdown = context.attribute(attribute::f32_to_f64_speed);
   return target;
 }
 
