@@ -207,9 +207,11 @@ Values loop(op::Loop body, Values initial, std::string name) {
   return infer(std::move(body), std::move(initial), std::move(name));
 }
 
-Values map(const Size& trips, const std::function<Values(const Size& index)>& step, std::string name) {
+Values map(const Size& trips, const std::function<Values(const Size& index)>& step, std::string name,
+           op::Loop::Role role) {
   op::Loop body = begin_loop(trips, {});
   body.parallel = true;
+  body.role = role;
   body.outputs = step(Size(symbol_of(body.index)));
   return loop(std::move(body), {}, std::move(name));
 }

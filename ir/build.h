@@ -108,7 +108,8 @@ Values linalg(op::Linalg what, const Values& operands);
 op::Loop begin_loop(const Size& trips, const std::vector<Type>& states, const std::vector<std::string>& names = {});
 Values loop(op::Loop body, Values initial, std::string name = {});
 /// A parallel loop.
-Values map(const Size& trips, const std::function<Values(const Size& index)>& step, std::string name = {});
+Values map(const Size& trips, const std::function<Values(const Size& index)>& step, std::string name = {},
+           op::Loop::Role role = op::Loop::Role::Plain);
 Values cond(const Value& condition, Values if_true, Values if_false);
 
 }  // namespace abreast::ir

@@ -229,6 +229,13 @@ struct Linalg {
 /// if there is an `until`, the number of steps run as an i64 scalar; rows past that number are zero.
 /// A sequence is a View at the index; a tap is one more state. Result shapes do not depend on the Params.
 struct Loop {
+  /// What a map's steps are, if a pass made it by cutting up other work. Such a map is not cut up again.
+  enum class Role : std::uint8_t {
+    Plain,
+    Chunks,  // of a long reduction
+    Tiles,   // of a stencil
+  };
+
   Size trips;  // never negative
   Value index;
   Values states;  // Params
@@ -243,6 +250,7 @@ struct Loop {
   bool checkpoint = false;
   /// The user asked for an error if the loop stays sequential.
   bool must_be_parallel = false;
+  Role role = Role::Plain;
 
   Binder binder() const;
   bool operator==(const Loop&) const = default;

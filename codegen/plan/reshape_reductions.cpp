@@ -40,13 +40,13 @@ Values product_in_chunks(const ir::NodePtr& node, std::int64_t length) {
     return Values{ir::matmul(ir::slice(left, last, chunk * length, count),
                              ir::slice(node->operands[1], last - 1, chunk * length, count))};
   };
-  const Value partial = ir::map(ir::ceil_div(depth, length), part, std::string(chunks_name))[0];
+  const Value partial = ir::map(ir::ceil_div(depth, length), part, "chunks of a reduction", op::Loop::Role::Chunks)[0];
   return ir::reduce(ir::Monoid::Sum, {ir::move_axis(partial, 0, last + 1)}, 1);
 }
 
 bool is_partial_result(const Value& value) {
   const ir::Node& source = viewed(value).node();
-  return as_map(source) != nullptr && source.name == chunks_name;
+  return as_map(source) != nullptr && as_map(source)->role == op::Loop::Role::Chunks;
 }
 
 Values in_chunks(const ir::NodePtr& node, const cost::Split& split) {
@@ -72,7 +72,7 @@ Values in_chunks(const ir::NodePtr& node, const cost::Split& split) {
         };
         return ir::reduce(reduce.monoid, transform(rows, part_of), 1);
       },
-      std::string(chunks_name));
+      "chunks of a reduction", op::Loop::Role::Chunks);
   return ir::reduce(reduce.monoid,
                     transform(partial, [&](const Value& value) { return ir::move_axis(value, 0, axis); }), 1);
 }

@@ -13,9 +13,7 @@ using Rewrite = std::function<ir::Values(const ir::NodePtr&)>;
 /// The axis along which a value's sources lie closest in memory, or AxisMap::fixed.
 using FastestAxis = std::function<int(const ir::Value&)>;
 
-/// The names of the maps that long reductions and stencils are cut into.
-inline constexpr std::string_view chunks_name = "chunks of a reduction", tiles_name = "tiles of a stencil";
-inline bool is_users(const ir::Node& loop) { return loop.name != chunks_name && loop.name != tiles_name; }
+inline bool is_users(const ir::Node& loop) { return loop.as<ir::op::Loop>()->role == ir::op::Loop::Role::Plain; }
 
 struct Restructured {
   ir::Values outputs;

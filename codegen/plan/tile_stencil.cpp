@@ -223,7 +223,7 @@ Values tiled(const ir::Node& node, std::int64_t radius, SizeFacts& facts) {
     for (Value& end : ends) end = ir::slice(end, 0, cost::stencil_halo, kept);
     return ends;
   };
-  outer.next = ir::map(tiles, middles, std::string(tiles_name));
+  outer.next = ir::map(tiles, middles, "tiles of a stencil", op::Loop::Role::Tiles);
   Values results = joined(ir::loop(outer, padded));
   const Size whole_rounds = rounds * cost::stencil_round;
   if (whole_rounds == loop.trips) return results;

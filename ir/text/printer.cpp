@@ -141,7 +141,10 @@ class Printer {
   std::string attributes(const op::Loop& loop) {
     std::string text = " trips " + show(loop.trips);
     if (loop.truncate_gradient != 0) text += fmt::format(" truncate_gradient {}", loop.truncate_gradient);
-    return text + (loop.checkpoint ? " checkpoint" : "") + (loop.must_be_parallel ? " must_be_parallel" : "");
+    if (loop.checkpoint) text += " checkpoint";
+    if (loop.must_be_parallel) text += " must_be_parallel";
+    if (loop.role != op::Loop::Role::Plain) text += fmt::format(" role {}", role_names[static_cast<int>(loop.role)]);
+    return text;
   }
 
   void write_line(std::string_view line, int depth) {

@@ -121,7 +121,7 @@ class Numbering {
       }
     }
     return look_up(renamed, results) == ir::region_results(known)[0] && model->parallel == body.parallel &&
-           model->must_be_parallel == body.must_be_parallel;
+           model->must_be_parallel == body.must_be_parallel && model->role == body.role;
   }
 
   /// Copies made for a comparison share binders with their originals, so they never enter the table.

@@ -48,7 +48,7 @@ constexpr std::string_view every_op = R"(abreast_ir 1
   until %23
 }
 %27 = iota : i64[%21]
-%28 = map trips 4 must_be_parallel : f32[4] {
+%28 = map trips 4 must_be_parallel role chunks : f32[4] {
   %29 = step : i64[]
   %30 = cast(%29) : f32[]
   yield %30
