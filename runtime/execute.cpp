@@ -133,7 +133,7 @@ class Execution {
     discard(command.buffer);
     Buffer buffer = destination(command.buffer, bytes);
     if (!buffer && bytes > run_.byte_limit - live_bytes_) {
-      throw OutOfMemory(
+      throw MemoryError(
           fmt::format("{}: out of memory on {}: a tensor of type {} and shape {} needs {} bytes, and {} are available "
                       "within the limit",
                       command.op, processor().device().name(), ir::name_of(command.dtype), shape_text(span_of(shape)),

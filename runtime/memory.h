@@ -14,12 +14,6 @@ namespace abreast::runtime {
 
 inline constexpr std::size_t buffer_alignment = 64;
 
-/// Told apart from other errors, since streaming may get round it.
-class OutOfMemory : public DeviceError {
- public:
-  using DeviceError::DeviceError;
-};
-
 class Memory;
 
 /// Owns a block of a Memory, or just points at someone else's.

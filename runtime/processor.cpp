@@ -13,7 +13,7 @@ Buffer Processor::allocate(std::string_view op, DType dtype, Extents shape) {
 }
 
 void Processor::out_of_memory(std::string_view op, DType dtype, Extents shape) {
-  throw OutOfMemory(fmt::format(
+  throw MemoryError(fmt::format(
       "{}: out of memory on {}: a tensor of type {} and shape {} needs {} bytes, and {} are available", op,
       device().name(), ir::name_of(dtype), shape_text(shape), dense_bytes(op, dtype, shape), memory().available()));
 }

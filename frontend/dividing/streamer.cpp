@@ -113,7 +113,7 @@ class Pass {
       std::vector<Tensor> results;
       try {
         results = chunk_.engine->run(joined(chunk_.arguments, chunk.arguments), {device_, {}, working_bytes_});
-      } catch (const runtime::OutOfMemory&) {
+      } catch (const MemoryError&) {
         processor_.synchronise();
         count_ = chunk.length / 2;
         next = load(chunk.start, chunk.block);
@@ -240,7 +240,7 @@ Results run_or_stream(Streamer& streamer, const Streamer::Bound& rest, Device de
       result = result.to(Device::cpu());
     }
     return results;
-  } catch (const runtime::OutOfMemory&) {
+  } catch (const MemoryError&) {
     return stream(streamer, rest.engine->program(), rest.arguments, device, budget, passes_left);
   }
 }

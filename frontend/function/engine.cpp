@@ -57,7 +57,7 @@ std::size_t room_beside(std::span<const Tensor> arguments, const Request& reques
   std::size_t bytes = 0;
   for (const Tensor& argument : arguments) bytes += bytes_to_bring(argument, request.device);
   if (bytes <= request.byte_limit) return request.byte_limit - bytes;
-  throw runtime::OutOfMemory(
+  throw MemoryError(
       fmt::format("function: out of memory on {}: the arguments need {} bytes, and {} are available within the limit",
                   request.device.name(), bytes, request.byte_limit));
 }

@@ -198,7 +198,7 @@ std::vector<Tensor> FunctionState::compute(std::span<const Tensor> arguments, Re
   if (options_.memory_limit > 0) request.byte_limit = static_cast<std::size_t>(options_.memory_limit);
   try {
     return engine_->run(arguments, request);
-  } catch (const runtime::OutOfMemory& error) {
+  } catch (const MemoryError& error) {
     return stream(arguments, request, error.what());
   }
 }
@@ -208,7 +208,7 @@ std::vector<Tensor> FunctionState::stream(std::span<const Tensor> arguments, con
   const std::size_t budget = std::min(request.byte_limit, runtime::processor_of(request.device).memory().available());
   std::optional<std::vector<Tensor>> results = streamer_->run(arguments, request.device, budget);
   if (!results) {
-    throw DeviceError(fmt::format(
+    throw MemoryError(fmt::format(
         "{}. Host data can be streamed only through maps, elementwise ops and reductions, in chunks that fit",
         shortage));
   }

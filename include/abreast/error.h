@@ -40,6 +40,12 @@ class DeviceError : public Error {
   using Error::Error;
 };
 
+/// A device has no room for a tensor.
+class MemoryError : public DeviceError {
+ public:
+  using DeviceError::DeviceError;
+};
+
 /// A bug in Abreast, not in the program that uses it.
 class InternalError : public Error {
  public:

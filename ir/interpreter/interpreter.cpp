@@ -92,7 +92,7 @@ Array allocate(const Node& node, DType type, const std::vector<std::int64_t>& sh
     empty = empty || extent == 0;
     if (extent > 0 && __builtin_mul_overflow(bytes, extent, &bytes)) throw ShapeError(complaint("overflows 64 bits"));
   }
-  const auto too_large = [&] { return DeviceError(complaint(fmt::format("needs {} bytes: out of memory", bytes))); };
+  const auto too_large = [&] { return MemoryError(complaint(fmt::format("needs {} bytes: out of memory", bytes))); };
   if (!empty && bytes > memory) throw too_large();
   try {
     return Array::zeros(type, shape);

@@ -8,6 +8,7 @@ from abreast._errors import DeviceError as DeviceError
 from abreast._errors import Error as Error
 from abreast._errors import IndexError as IndexError
 from abreast._errors import InternalError as InternalError
+from abreast._errors import MemoryError as MemoryError
 from abreast._errors import ShapeError as ShapeError
 from abreast._errors import TypeError as TypeError
 from abreast._system import naming_missing_packages as _naming_missing_packages

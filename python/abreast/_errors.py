@@ -27,5 +27,9 @@ class DeviceError(Error, RuntimeError):
     """A device or library that is missing, has failed or is out of memory."""
 
 
+class MemoryError(DeviceError, builtins.MemoryError):
+    """A device has no room for a tensor."""
+
+
 class InternalError(Error, RuntimeError):
     """A bug in Abreast, not in the program that uses it."""

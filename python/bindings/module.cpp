@@ -24,6 +24,8 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
     raise_as("IndexError", error);
   } catch (const AssertionError& error) {
     raise_as("AssertionError", error);
+  } catch (const MemoryError& error) {
+    raise_as("MemoryError", error);
   } catch (const DeviceError& error) {
     raise_as("DeviceError", error);
   } catch (const InternalError& error) {
