@@ -9,7 +9,7 @@ namespace abreast::codegen {
 namespace {
 
 namespace op = ir::op;
-namespace step = runtime::step;
+namespace command = runtime::command;
 using ir::Core;
 using ir::Value;
 

@@ -75,7 +75,7 @@ void Planner::copy(const Value& value, const Memory& target) {
     evaluator.group().store(target, index, evaluator.element(value, index));
   };
   launch({.domain = value.shape(),
-          .command = store,
+          .step = store,
           .summary = "copy",
           .lanes = 1,
           .is_elementwise = true,
@@ -134,7 +134,7 @@ void Planner::plan_kernel(const Unit& unit) {
   for (const Value& source : unit.reads) {
     if (memories_.contains(source)) bytes = bytes + bytes_of(source.type());
   }
-  const auto command = [&](Evaluator& evaluator, const Index& index) {
+  const auto step = [&](Evaluator& evaluator, const Index& index) {
     evaluator.run_step(unit.nodes, *open_->storage, index, destinations);
   };
   const auto is_by_index = [&](const ir::NodePtr& node) {
@@ -142,7 +142,7 @@ void Planner::plan_kernel(const Unit& unit) {
            node->types[0].shape.size() == unit.domain.size() && (as_map(*node) == nullptr || unit.domain.size() > 1);
   };
   launch({.domain = unit.domain,
-          .command = command,
+          .step = step,
           .summary = summarise(unit.nodes),
           .is_elementwise = std::ranges::all_of(unit.nodes, is_by_index),
           .bytes = bytes});
