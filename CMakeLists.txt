@@ -36,6 +36,7 @@ target_compile_features(abreast PUBLIC cxx_std_20)
 target_include_directories(abreast PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 
 add_subdirectory(ir)
+add_subdirectory(cost)
 add_subdirectory(passes)
 add_subdirectory(runtime)
 add_subdirectory(codegen)

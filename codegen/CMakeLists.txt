@@ -1,11 +1,11 @@
-set(folders kernel lower plan)
+set(folders kernel lower plan restructure)
 if(ABREAST_CUDA)
   list(APPEND folders cuda)
 endif()
 if(ABREAST_LLVM)
   list(APPEND folders cpu)
 endif()
-abreast_layer(codegen USES ir runtime FOLDERS ${folders})
+abreast_layer(codegen USES ir cost runtime FOLDERS ${folders})
 set_source_files_properties(backend.cpp PROPERTIES COMPILE_DEFINITIONS
   "ABREAST_CUDA=$<BOOL:${ABREAST_CUDA}>;ABREAST_LLVM=$<BOOL:${ABREAST_LLVM}>")
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "codegen/plan/planner.h"
-#include "codegen/plan/restructure.h"
+#include "codegen/restructure/pipeline.h"
 
 namespace abreast::codegen {
 namespace {
@@ -17,8 +17,10 @@ int unit_axis(const Memory& memory, const Shape& shape) {
 
 }  // namespace
 
+std::vector<std::string_view> pass_names() { return restructuring_names(); }
+
 Compiled make_plan(const ir::Program& program, const Call& call, const ir::Assumptions& sizes, const ir::Target& target,
-                   const Options& options) {
+                   const Options& options, ir::PassContext& context) {
   SizeFacts facts(sizes);
   SlotMap slots(call, facts);
   Compiled compiled;
@@ -27,7 +29,7 @@ Compiled make_plan(const ir::Program& program, const Call& call, const ir::Assum
 
   Routing routing(target, options, facts);
   Planner planner(routing, slots, compiled);
-  std::unordered_map<ir::Value, int> unit_axes;
+  UnitAxes unit_axes;
   for (std::size_t k = 0; k < program.inputs.size(); ++k) {
     if (call.arguments[k].by_value) continue;
     const ir::Value& input = program.inputs[k];
@@ -36,10 +38,8 @@ Compiled make_plan(const ir::Program& program, const Call& call, const ir::Assum
     unit_axes[input] = unit_axis(memory, input.shape());
   }
 
-  Restructured restructured = restructure(program.outputs, unit_axes, target, options, facts);
-  compiled.remarks = std::move(restructured.remarks);
-  compiled.outputs = restructured.outputs;
-  const ir::Scope scope = routing.arrange(restructured.outputs);
+  compiled.outputs = restructure(program, unit_axes, target, options, facts, context).outputs;
+  const ir::Scope scope = routing.arrange(compiled.outputs);
   const std::vector<int> buffers = planner.plan(scope, {}, {}, plan.commands);
 
   for (std::size_t k = 0; k < buffers.size(); ++k) {

@@ -3,25 +3,19 @@
 
 #include <cstdint>
 #include <span>
-#include <string>
+#include <string_view>
 #include <vector>
 
+#include "cost/schedule.h"
 #include "ir/assumptions.h"
 #include "ir/graph.h"
+#include "ir/pass.h"
 #include "ir/target.h"
 #include "runtime/plan.h"
 
 namespace abreast::codegen {
 
-/// How many lanes serve one step of a parallel loop.
-enum class Schedule : std::uint8_t {
-  Automatic,
-  Thread,
-  Subwarp,
-  Warp,
-  Block,
-  Device,  // the loop is distributed over its body, and linear algebra goes to libraries
-};
+using cost::Schedule;
 
 struct Options {
   Schedule schedule = Schedule::Automatic;
@@ -44,11 +38,6 @@ struct Call {
 ir::Assumptions assumptions_for(const Call& call);
 
 struct Compiled {
-  /// One choice of schedule, for explain(). `loop` is empty for work outside any loop.
-  struct Remark {
-    std::string loop;
-    std::string text;
-  };
   /// The nodes that one kernel or library call stores. It computes whatever else they need on the way.
   struct Group {
     std::vector<ir::NodePtr> nodes;
@@ -56,14 +45,19 @@ struct Compiled {
     std::vector<int> kernels;
   };
   runtime::Plan plan;
-  std::vector<Remark> remarks;
+  /// The choices of schedule.
+  std::vector<ir::Remark> remarks;
   /// For pictures: the outputs as they were planned, and how their graph was divided.
   ir::Values outputs;
   std::vector<Group> groups;
 };
 
-/// Chooses kernels and schedules and emits their source. The plan's guards include those of `sizes`.
+/// The passes of `make_plan` that its context may switch off.
+std::vector<std::string_view> pass_names();
+
+/// Restructures the graph, chooses kernels and schedules, and emits their source. The plan's guards include those of
+/// `sizes`.
 Compiled make_plan(const ir::Program& program, const Call& call, const ir::Assumptions& sizes, const ir::Target& target,
-                   const Options& options);
+                   const Options& options, ir::PassContext& context);
 
 }  // namespace abreast::codegen

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
+#include "cost/model.h"
+
 namespace abreast::codegen {
 namespace {
 
 constexpr std::int64_t greatest_magnitude = std::int64_t{1} << 26;
-/// What a size that depends on data is taken to be.
-constexpr double unknown_magnitude = 1 << 16;
 
 /// Whether the value counts the true elements of a mask.
 bool is_count(const ir::Value& value) {
@@ -107,10 +107,10 @@ bool SizeFacts::terms_divisible(const Size& size, std::int64_t divisor) {
 
 double SizeFacts::magnitude(const Size& size) {
   const std::optional<Size> bound = estimable_bound(size);
-  if (!bound) return unknown_magnitude;
+  if (!bound) return cost::unknown_magnitude;
   if (const auto exact = bound->constant()) return static_cast<double>(std::max<std::int64_t>(*exact, 1));
   const std::optional<std::int64_t> value = assumptions_.estimate(*bound);
-  if (!value) return unknown_magnitude;
+  if (!value) return cost::unknown_magnitude;
   std::int64_t rounded = 1;
   while (rounded < *value && rounded < greatest_magnitude) rounded *= 4;
   if (rounded < greatest_magnitude) assumptions_.add_guard(rounded - *bound);

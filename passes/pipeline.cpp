@@ -5,7 +5,6 @@
 #include <variant>
 
 #include "ir/rewrite.h"
-#include "ir/verify.h"
 #include "passes/loops/closed_forms.h"
 #include "passes/loops/find_maps.h"
 #include "passes/loops/join_products.h"
@@ -25,7 +24,6 @@
 #include "passes/simplify/common_subexpressions.h"
 #include "passes/simplify/dead_code.h"
 #include "passes/simplify/fold_constants.h"
-#include "passes/simplify/fold_quadratic_forms.h"
 #include "passes/simplify/prefer_solve.h"
 #include "passes/simplify/simplify.h"
 #include "passes/sizes/equate_extents.h"
@@ -49,7 +47,8 @@ constexpr auto loops = has<op::Loop>;
 struct Pass {
   std::string_view name;
   std::variant<Program (*)(const Program&), Program (*)(const Program&, Context&),
-               Program (*)(const Program&, ir::Assumptions&), Program (*)(const Program&, ir::Assumptions&, Context&)>
+               Program (*)(const Program&, ir::Assumptions&), Program (*)(const Program&, ir::Assumptions&, Context&),
+               Program (*)(const Program&, ir::Assumptions&, const ir::Target&)>
       run;
   /// It has nothing to do unless some node is of this kind.
   bool (*concerns)(const ir::Node&) = anything;
@@ -94,7 +93,6 @@ constexpr Pass specialising[] = {
     {"merge_loops", merge_loops, loops},
     {"version_windows", version_windows, loops},
     {"pin_extents", pin_extents, has<op::Loop, op::MatMul, op::Linalg>},
-    {"fold_quadratic_forms", fold_quadratic_forms, has<op::MatMul>},
     {"narrow_histories", narrow_histories, loops},
     {"lower_linalg", lower_linalg, has<op::Linalg>, required},
     {"lower_argsort", lower_argsort, has<op::Argsort>, required},
@@ -129,15 +127,8 @@ class Runner {
     if (std::none_of(nodes_.begin(), nodes_.end(), [&](const ir::NodePtr& node) { return pass.concerns(*node); }))
       return false;
     Program result = std::visit([&](auto function) { return call(function); }, pass.run);
-    if (result.outputs == program_.outputs && result.inputs == program_.inputs) return false;
-    program_ = std::move(result);
+    if (!context_.accept(pass.name, std::move(result), program_)) return false;
     nodes_ = ir::reachable(program_.outputs);
-    try {
-      ir::verify(program_);
-    } catch (const InternalError& error) {
-      throw InternalError(std::string(pass.name) + ": " + error.what());
-    }
-    if (context_.after_pass) context_.after_pass(pass.name, program_);
     return true;
   }
 
@@ -145,6 +136,9 @@ class Runner {
   Program call(Program (*pass)(const Program&, Context&)) { return pass(program_, context_); }
   Program call(Program (*pass)(const Program&, ir::Assumptions&)) { return pass(program_, sizes_); }
   Program call(Program (*pass)(const Program&, ir::Assumptions&, Context&)) { return pass(program_, sizes_, context_); }
+  Program call(Program (*pass)(const Program&, ir::Assumptions&, const ir::Target&)) {
+    return pass(program_, sizes_, context_.target);
+  }
 
   Program program_;
   std::vector<ir::NodePtr> nodes_;
@@ -164,6 +158,8 @@ std::vector<std::string_view> pass_names() {
   }
   return names;
 }
+
+bool is_retired(std::string_view name) { return name == "fold_quadratic_forms"; }
 
 Program optimise(const Program& program, Context& context) {
   ir::Assumptions nothing_known;

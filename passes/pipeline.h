@@ -1,35 +1,30 @@
 // The order of the graph passes.
 #pragma once
 
-#include <functional>
-#include <set>
-#include <string>
 #include <string_view>
 #include <vector>
 
 #include "ir/assumptions.h"
 #include "ir/graph.h"
+#include "ir/pass.h"
+#include "ir/target.h"
 
 namespace abreast::passes {
 
-/// One decision about a loop, for explain().
-struct Remark {
-  std::string loop;
-  std::string text;
-};
+using ir::Remark;
 
 /// What the passes are told, and what they report.
-struct Context {
-  std::set<std::string, std::less<>> disabled;
+struct Context : ir::PassContext {
   /// Sums of f32 are accumulated in f64.
   bool accumulate_in_f64 = false;
-  /// Called after each pass that changed the program.
-  std::function<void(std::string_view pass, const ir::Program&)> after_pass;
-  std::vector<Remark> remarks;
+  /// What `specialise` is for. `optimise` never looks at it.
+  ir::Target target;
 };
 
 /// The names that `Context::disabled` may hold.
 std::vector<std::string_view> pass_names();
+/// Whether this was a pass in an earlier release. Switching it off is accepted, and does nothing.
+bool is_retired(std::string_view name);
 
 /// Stability rewrites. They change results, so they come before gradients and the interpreter.
 ir::Values stabilise(const ir::Values& outputs);

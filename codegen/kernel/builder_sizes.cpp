@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "codegen/cost_model.h"
 #include "codegen/kernel/builder.h"
+#include "cost/model.h"
 
 namespace abreast::codegen::kernel {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "codegen/cost_model.h"
 #include "codegen/kernel/dead_code.h"
+#include "cost/model.h"
 
 namespace abreast::codegen::kernel {
 namespace {

@@ -2,9 +2,9 @@
 // blocks, or an element at a time.
 #include <algorithm>
 
-#include "codegen/cost_model.h"
 #include "codegen/lower/evaluator.h"
 #include "codegen/lower/fold.h"
+#include "cost/model.h"
 #include "ir/build.h"
 
 namespace abreast::codegen {

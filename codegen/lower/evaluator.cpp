@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "codegen/cost_model.h"
 #include "codegen/lower/linalg.h"
 #include "codegen/lower/prefix.h"
+#include "cost/model.h"
 
 namespace abreast::codegen {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "codegen/cost_model.h"
+#include "cost/model.h"
 
 namespace abreast::codegen {
 namespace {

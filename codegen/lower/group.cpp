@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "codegen/cost_model.h"
+#include "cost/model.h"
 
 namespace abreast::codegen {
 

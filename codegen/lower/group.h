@@ -9,8 +9,8 @@
 #include <optional>
 #include <vector>
 
-#include "codegen/cost_model.h"
 #include "codegen/kernel/builder.h"
+#include "cost/model.h"
 
 namespace abreast::codegen {
 
@@ -58,7 +58,7 @@ class Group {
   /// The group's place in its block.
   Size place() const { return place_; }
   const Scratch& scratch() const { return scratch_; }
-  StepProfile& profile() { return profile_; }
+  cost::StepProfile& profile() { return profile_; }
 
   // Tiles.
   /// Whether unrolling an op of this shape, and of this cost an element, is within budget.
@@ -119,7 +119,7 @@ class Group {
   /// The counters of the open loops that could be spread, outermost first.
   std::vector<Size> counters_;
   Scratch scratch_;
-  StepProfile profile_;
+  cost::StepProfile profile_;
 };
 
 /// A tile whose contents pass from one step of a loop to the next.

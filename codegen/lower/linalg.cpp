@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "codegen/cost_model.h"
 #include "codegen/lower/fold.h"
+#include "cost/model.h"
 
 namespace abreast::codegen {
 

@@ -1,7 +1,7 @@
 // QR by Householder reflections, and symmetric eigenproblems by Jacobi rotations.
-#include "codegen/cost_model.h"
 #include "codegen/lower/fold.h"
 #include "codegen/lower/linalg.h"
+#include "cost/model.h"
 
 namespace abreast::codegen {
 namespace {

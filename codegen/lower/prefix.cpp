@@ -2,7 +2,7 @@
 // among themselves, and each lane then walks its run again from its own start.
 #include "codegen/lower/prefix.h"
 
-#include "codegen/cost_model.h"
+#include "cost/model.h"
 
 namespace abreast::codegen {
 namespace {

@@ -1,8 +1,8 @@
 // Maps, sequential loops and branches inside a kernel.
 #include <algorithm>
 
-#include "codegen/cost_model.h"
 #include "codegen/lower/evaluator.h"
+#include "cost/model.h"
 #include "ir/build.h"
 
 namespace abreast::codegen {

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "codegen/cost_model.h"
+#include "cost/model.h"
 #include "ir/build.h"
 
 namespace abreast::codegen {

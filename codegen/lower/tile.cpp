@@ -3,8 +3,8 @@
 #include <limits>
 #include <utility>
 
-#include "codegen/cost_model.h"
 #include "codegen/lower/group.h"
+#include "cost/model.h"
 
 namespace abreast::codegen {
 namespace {

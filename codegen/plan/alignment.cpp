@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "codegen/cost_model.h"
+#include "cost/model.h"
 
 namespace abreast::codegen {
 namespace {

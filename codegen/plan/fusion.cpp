@@ -6,16 +6,10 @@
 #include <algorithm>
 #include <map>
 
-#include "codegen/cost_model.h"
 #include "codegen/plan/alignment.h"
+#include "cost/model.h"
 
 namespace abreast::codegen {
-namespace {
-
-/// How many of the latest kernels a node may join as a sibling.
-constexpr std::size_t sibling_kernels = 8;
-
-}  // namespace
 
 Fusion::Fusion(Routing& routing, const ir::Scope& scope, const Storage& storage,
                const std::unordered_set<const ir::Node*>& host_values)
@@ -144,7 +138,7 @@ void Fusion::add_stored(const ir::NodePtr& node) {
     domain.assign(shape.begin(), shape.begin() + parallel_axes(routing_, scope_, *node));
     const std::size_t first = std::max(earliest(reads), available_from_[node.get()]);
     for (std::size_t k = first; k < candidates_.size() && routing_.options().fuse; ++k) {
-      if (k != first && k + sibling_kernels < candidates_.size()) continue;
+      if (k != first && k + cost::sibling_kernels < candidates_.size()) continue;
       if (const std::optional<std::size_t> axes = joined_axes(k, *node, domain, reads)) {
         domain.resize(*axes);
         chosen = k;

@@ -3,12 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <bit>
 
 #include "codegen/kernel/dead_code.h"
 #include "codegen/kernel/early_loads.h"
 #include "codegen/kernel/merge_accesses.h"
-#include "codegen/plan/restructure.h"
 
 namespace abreast::codegen {
 namespace {
@@ -148,7 +146,7 @@ std::optional<Launcher::Lowered> Launcher::lower(const Job& job, const Traversal
       bytes = bytes + array.count * ir::byte_width(array.dtype);
     b.needs_range(bytes);
     launched = ir::min(
-        blocks, ir::max(ir::min(ir::floor_div(cost::scratch_budget, bytes), std::int64_t{32} * target_.processors), 1));
+        blocks, ir::max(ir::min(ir::floor_div(cost::scratch_budget, bytes), cost::most_scratch_blocks(target_)), 1));
   } else {
     run_block(b.block());
   }
@@ -177,7 +175,10 @@ Launcher::Traversal Launcher::choose_traversal(const Job& job) {
   const DType index_type = target_.is_gpu() ? i32 : i64;
   Traversal traversal{.layout = {.threads = 2}, .axes = job.domain.size()};
   if (job.lanes > 1) {
-    traversal.layout = {.lanes = job.lanes, .threads = job.lanes, .register_limit = 4, .reason = "the scan is long"};
+    traversal.layout = {.lanes = job.lanes,
+                        .threads = job.lanes,
+                        .register_limit = cost::largest_shared_tile,
+                        .reason = "the scan is long"};
     traversal.index_type = index_type;
     return traversal;
   }
@@ -218,9 +219,8 @@ Launcher::Traversal Launcher::choose_traversal(const Job& job) {
         traversal.rows = cost::rows_a_thread;
       }
     }
-    if (traversal.rows > 1 || (!target_.is_gpu() && row >= cost::neighbouring_elements)) {
-      layout.steps_a_thread = 1;
-      layout.threads = std::min(layout.threads, static_cast<int>(std::bit_ceil(static_cast<unsigned>(row / 2))));
+    if (traversal.rows > 1 || cost::keeps_to_columns(target_, row)) {
+      layout = cost::by_columns(layout, row);
       return traversal;
     }
     traversal.rows = 0;
@@ -236,7 +236,7 @@ void Launcher::report(const Job& job, const Traversal& traversal, const Lowered&
   const std::string schedule = describe(traversal.layout, target_);
   compiled_.remarks.push_back({"", fmt::format("kernel {}: {}; {}", kernel, job.summary, schedule)});
   for (const ir::Node* loop : lowered.loops) {
-    if (loop->name.empty() || !is_users(*loop)) continue;
+    if (loop->name.empty() || loop->as<ir::op::Loop>()->role != ir::op::Loop::Role::Plain) continue;
     if (as_map(*loop) == nullptr) {
       compiled_.remarks.push_back({loop->name, fmt::format("runs step by step inside kernel {}", kernel)});
     } else if (job.domain.empty() || as_map(*loop)->trips != job.domain[0]) {

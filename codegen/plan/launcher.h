@@ -54,7 +54,7 @@ class Launcher {
     kernel::Built built;
     Size blocks;
     Scratch scratch;
-    StepProfile profile;
+    cost::StepProfile profile;
     std::vector<const ir::Node*> loops;
     /// The step's number, where a group takes one step; the row's, where a thread keeps to a column.
     Size step;

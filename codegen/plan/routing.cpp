@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "codegen/cost_model.h"
+#include "cost/model.h"
 
 namespace abreast::codegen {
 
@@ -55,7 +55,7 @@ Route Routing::choose(const ir::Scope& scope, const ir::Node& node) {
 
   // A map that is still whole at this point could not be distributed. One step at a time pays only for huge steps.
   if (const op::Loop* map = as_map(node)) {
-    const bool is_huge = parallel_work(scope.regions.at(&node)[0]) > 64 * cost::device_wide_work(target_);
+    const bool is_huge = parallel_work(scope.regions.at(&node)[0]) > cost::work_to_serialise_map(target_);
     return is_huge && holds_library_work(scope, node, 1, {}) &&
                    facts_.magnitude(map->trips) < cost::steps_to_fill(target_)
                ? Route::Host
@@ -75,7 +75,7 @@ bool Routing::is_patch(const ir::Node& update) {
                           (known != routes_.end() && known->second == Route::Patch);
   if (!has_buffer) return false;
   const double whole = elements(update.types[0].shape);
-  return whole > cost::launch_work(target_) && 4 * elements(update.operands[1].shape()) <= whole;
+  return whole > cost::launch_work(target_) && cost::is_small_patch(elements(update.operands[1].shape()), whole);
 }
 
 bool Routing::suits_library(const ir::Node& node, double steps, const std::vector<ir::Binder>& binders) {
@@ -88,7 +88,8 @@ bool Routing::suits_library(const ir::Node& node, double steps, const std::vecto
   const double rows = facts_.magnitude(first.end()[-2]);
   const double inner = facts_.magnitude(first.back());
   const double columns = facts_.magnitude(node.operands.back().shape().back());
-  if (options_.schedule != Schedule::Automatic && std::max({rows, inner, columns}) <= 128) return false;
+  if (options_.schedule != Schedule::Automatic && std::max({rows, inner, columns}) <= cost::largest_forced_order)
+    return false;
   if (linalg != nullptr)
     return cost::library_factorises(target_, linalg->kind, node.operands[0].dtype(), batch, rows, inner, columns);
 
@@ -97,9 +98,9 @@ bool Routing::suits_library(const ir::Node& node, double steps, const std::vecto
   const auto is_shared = [&](const ir::Value& factor) {
     return !binders.empty() && !factor.node().varies_in(binders.back());
   };
-  if (is_shared(node.operands[1]) && inner * columns > 1024)
+  if (is_shared(node.operands[1]) && cost::is_worth_sharing(inner * columns))
     return cost::library_multiplies(target_, 1, batch * rows, columns, inner);
-  if (is_shared(node.operands[0]) && inner * rows > 1024)
+  if (is_shared(node.operands[0]) && cost::is_worth_sharing(inner * rows))
     return cost::library_multiplies(target_, 1, rows, batch * columns, inner);
   return cost::library_multiplies(target_, batch, rows, columns, inner);
 }

@@ -104,7 +104,7 @@ Memory staged_element(const Builder& b, const StagedWindow& window, Memory copy,
 /// a record.
 void transfer(Builder& b, const StagedWindow& window, const Memory& copy, const Size& first, const Size& steps) {
   const std::int64_t unit = b.target().is_gpu() ? 1 : window.pitch;
-  const int run = !b.target().is_gpu() ? 1 : window.pitch >= 16 ? 16 : 4;
+  const int run = cost::staging_run(b.target(), window.pitch);
   const auto copy_units = [&](const std::vector<Size>& units) {
     for (const Size& which : units) {
       for (std::int64_t k = 0; k < unit; ++k) {

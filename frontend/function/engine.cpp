@@ -19,6 +19,7 @@ namespace abreast {
 std::vector<std::string> pass_names() {
   const std::vector<std::string_view> of_graphs = passes::pass_names();
   std::vector<std::string> names(of_graphs.begin(), of_graphs.end());
+  for (const std::string_view name : codegen::pass_names()) names.emplace_back(name);
   names.emplace_back("fuse");
   return names;
 }
@@ -86,7 +87,7 @@ void raise_failed_shape_check(const ir::Program& program, const ir::Assumptions&
 Settings::Settings(const FunctionOptions& options) {
   const std::vector<std::string> names = pass_names();
   for (const std::string& name : options.disabled_passes) {
-    if (std::ranges::count(names, name) == 0) {
+    if (std::ranges::count(names, name) == 0 && !passes::is_retired(name)) {
       throw Error(
           fmt::format("function: there is no pass \"{}\" to disable; the passes are {}", name, fmt::join(names, ", ")));
     }
@@ -144,7 +145,7 @@ Variant::Variant(codegen::Compiled compiled, ir::Program specialised, std::vecto
       planned(std::move(compiled.outputs)),
       groups(std::move(compiled.groups)),
       executable(std::move(compiled.plan), kernels) {
-  for (auto& [loop, text] : compiled.remarks) remarks.push_back({std::move(loop), std::move(text)});
+  remarks.insert(remarks.end(), compiled.remarks.begin(), compiled.remarks.end());
 }
 
 Engine::Site::Site(Device where, const Settings& settings, Totals& totals)
@@ -233,9 +234,10 @@ std::unique_ptr<Variant> Engine::make(Site& site, std::span<const std::int64_t> 
   const codegen::Call call = {program_.inputs, layout_, slots};
   ir::Assumptions sizes = codegen::assumptions_for(call);
   passes::Context context = settings_.passes;
+  context.target = site.target;
   try {
     ir::Program program = passes::specialise(program_, sizes, context);
-    codegen::Compiled compiled = codegen::make_plan(program, call, sizes, site.target, settings_.codegen);
+    codegen::Compiled compiled = codegen::make_plan(program, call, sizes, site.target, settings_.codegen, context);
     return std::make_unique<Variant>(std::move(compiled), std::move(program), std::move(context.remarks), site.device,
                                      site.kernels);
   } catch (const ShapeError&) {

@@ -63,8 +63,8 @@ std::vector<Entry> entries_of(const op::Loop& loop, const Carried& carried, ir::
       continue;
     }
     const Size elements = ir::product(loop.states[carried.states[k]].shape());
-    const std::int64_t count = sizes.pin(elements, threshold::affine_order).value_or(0);
-    if (count == 0 || count > threshold::affine_order) return {};
+    const std::int64_t count = sizes.pin(elements, cost::affine_order).value_or(0);
+    if (count == 0 || count > cost::affine_order) return {};
     for (std::int64_t element = 0; element < count; ++element) entries.push_back({k, element});
   }
   return entries;
@@ -152,7 +152,7 @@ bool is_affine(const Dependences& dependences, const Carried& carried) {
 
 bool has_low_order(const op::Loop& loop, const Carried& carried, ir::Assumptions& sizes) {
   const auto order = std::ssize(entries_of(loop, carried, sizes));
-  return order > 0 && order <= threshold::affine_order;
+  return order > 0 && order <= cost::affine_order;
 }
 
 Values affine_histories(const LoopSketch& loop, const Carried& carried, ir::Assumptions& sizes, Stacker& stack) {

@@ -1,30 +1,14 @@
-// When a loop is worth reshaping. The thresholds are coarse, since crossing one means another compilation.
+// The measures of loops that passes compare with the cost model's figures.
 #pragma once
 
 #include <cstdint>
 #include <unordered_map>
 
+#include "cost/model.h"
 #include "ir/assumptions.h"
 #include "passes/support/graph.h"
 
 namespace abreast::passes {
-
-namespace threshold {
-/// Steps side by side that keep a device busy.
-inline constexpr std::int64_t full_lanes = 1024;
-/// Steps from which a map, a prefix scan or one over affine maps repays its passes over memory.
-inline constexpr std::int64_t map_steps = 8;
-inline constexpr std::int64_t prefix_steps = 256;
-inline constexpr std::int64_t affine_steps = 1024;
-/// The order of the largest affine map that is composed.
-inline constexpr std::int64_t affine_order = 4;
-/// The largest extent that is unrolled just to save a loop.
-inline constexpr std::int64_t unrolled = 16;
-/// Multiplications from which an op is worth a kernel or a library call of its own.
-inline constexpr std::int64_t heavy_work = 4096;
-/// Elements of the largest history that is stored although the user did not ask for it.
-inline constexpr std::int64_t history = std::int64_t{1} << 28;
-}  // namespace threshold
 
 /// Whether the node is more than a function of each element's index: a reduction, linear algebra or a loop.
 bool is_compound(const Node& node);

@@ -10,8 +10,8 @@
 
 namespace abreast::passes {
 
-Distribution::Distribution(const Node& loop, ir::Assumptions& sizes)
-    : node_(loop), loop_(*loop.as<op::Loop>()), sizes_(sizes), dependences_(loop_) {
+Distribution::Distribution(const Node& loop, const ir::Target& target, ir::Assumptions& sizes)
+    : node_(loop), loop_(*loop.as<op::Loop>()), target_(target), sizes_(sizes), dependences_(loop_) {
   for (const Carried& carried : dependences_.carried()) {
     auto piece = classify(carried);
     if (!piece) return;
@@ -40,16 +40,17 @@ bool Distribution::has_products() const {
 }
 
 std::int64_t Distribution::steps_to_pay() const {
+  using enum cost::ParallelForm;
   std::int64_t steps = 0;
   for (const Piece& piece : pieces_) {
-    if (piece.form == Form::Total) steps = std::max(steps, threshold::map_steps);
-    if (piece.form == Form::Running) steps = std::max(steps, threshold::prefix_steps);
-    if (piece.form == Form::Affine) steps = std::max(steps, threshold::affine_steps);
+    if (piece.form == Form::Total) steps = std::max(steps, cost::steps_to_pay(target_, Map));
+    if (piece.form == Form::Running) steps = std::max(steps, cost::steps_to_pay(target_, Prefix));
+    if (piece.form == Form::Affine) steps = std::max(steps, cost::steps_to_pay(target_, AffinePrefix));
   }
   // Factorisations and inner loops that run side by side repay a prefix scan at once.
   const auto is_slow = [](const NodePtr& node) { return node->as<op::Linalg>() || node->as<op::Loop>(); };
   const std::vector<NodePtr>& nodes = dependences_.nodes();
-  return std::any_of(nodes.begin(), nodes.end(), is_slow) ? std::min(steps, threshold::map_steps) : steps;
+  return std::any_of(nodes.begin(), nodes.end(), is_slow) ? std::min(steps, cost::steps_to_pay(target_, Map)) : steps;
 }
 
 bool Distribution::needs_large_history() const {
@@ -63,8 +64,8 @@ bool Distribution::needs_large_history() const {
       const Value& next = loop_.next[k];
       if (is_output(next) || is_output(loop_.states[k]) || next.as<op::Param>() || next.as<op::View>()) continue;
       const Size elements = ir::product(next.shape());
-      if (is_sparse && !sizes_.at_most(elements, threshold::unrolled)) return true;
-      if (sizes_.at_most(threshold::history, elements * loop_.trips)) return true;
+      if (is_sparse && !sizes_.at_most(elements, cost::unrolled_extent)) return true;
+      if (sizes_.at_most(cost::largest_history(target_), elements * loop_.trips)) return true;
     }
   }
   return false;

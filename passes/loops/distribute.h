@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ir/assumptions.h"
+#include "ir/target.h"
 #include "passes/loops/accumulation.h"
 #include "passes/loops/dependences.h"
 
@@ -15,7 +16,7 @@ namespace abreast::passes {
 class Distribution {
  public:
   /// For a sequential loop with no `until`.
-  Distribution(const Node& loop, ir::Assumptions& sizes);
+  Distribution(const Node& loop, const ir::Target& target, ir::Assumptions& sizes);
 
   /// False if something is a true recurrence.
   bool is_possible() const { return pieces_.size() == dependences_.carried().size(); }
@@ -45,6 +46,7 @@ class Distribution {
 
   const Node& node_;
   const op::Loop& loop_;
+  const ir::Target& target_;
   ir::Assumptions& sizes_;
   Dependences dependences_;
   std::vector<Piece> pieces_;

@@ -70,15 +70,15 @@ std::optional<OperandAxes> operand_axes(const Node& node, int axis) {
 
 class RowSplit {
  public:
-  RowSplit(const Node& node, bool along_last, ir::Assumptions& sizes)
-      : node_(node), loop_(*node.as<op::Loop>()), along_last_(along_last), sizes_(sizes) {
+  RowSplit(const Node& node, bool along_last, const ir::Target& target, ir::Assumptions& sizes)
+      : node_(node), loop_(*node.as<op::Loop>()), along_last_(along_last), target_(target), sizes_(sizes) {
     const auto by_rank = [](const Value& a, const Value& b) { return a.rank() < b.rank(); };
     const Shape& largest = std::max_element(loop_.states.begin(), loop_.states.end(), by_rank)->shape();
     if (!largest.empty()) rows_ = along_last ? largest.back() : largest.front();
   }
 
   std::optional<Interchange> run() {
-    if (!request_results() || !pass_requests_back() || !sizes_.at_most(threshold::unrolled + 1, rows_) ||
+    if (!request_results() || !pass_requests_back() || !sizes_.at_most(cost::unrolled_extent + 1, rows_) ||
         !is_affordable()) {
       return std::nullopt;
     }
@@ -149,10 +149,10 @@ class RowSplit {
   bool is_affordable() {
     for (const auto& entry : requests_) {
       const Node& node = *entry.second.node;
-      if (is_compound(node) && !sizes_.at_most(work(node), rows_ * threshold::heavy_work)) return false;
+      if (is_compound(node) && !sizes_.at_most(work(node), rows_ * cost::heavy_work(target_))) return false;
     }
     return std::all_of(repeated_.begin(), repeated_.end(), [&](const NodePtr& node) {
-      return !is_compound(*node) || sizes_.at_most(work(*node), threshold::unrolled * threshold::unrolled);
+      return !is_compound(*node) || sizes_.at_most(work(*node), cost::repeatable_work(target_));
     });
   }
 
@@ -204,6 +204,7 @@ class RowSplit {
   const Node& node_;
   const op::Loop& loop_;
   bool along_last_;
+  const ir::Target& target_;
   ir::Assumptions& sizes_;
   Size rows_ = 0;
   /// By the node's id and the axis.
@@ -215,10 +216,10 @@ class RowSplit {
 
 }  // namespace
 
-std::optional<Interchange> interchange(const Node& loop, ir::Assumptions& sizes) {
+std::optional<Interchange> interchange(const Node& loop, const ir::Target& target, ir::Assumptions& sizes) {
   if (loop.operands.empty()) return std::nullopt;
-  if (auto found = RowSplit(loop, false, sizes).run()) return found;
-  return RowSplit(loop, true, sizes).run();
+  if (auto found = RowSplit(loop, false, target, sizes).run()) return found;
+  return RowSplit(loop, true, target, sizes).run();
 }
 
 }  // namespace abreast::passes

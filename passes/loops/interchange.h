@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "ir/assumptions.h"
+#include "ir/target.h"
 #include "passes/support/graph.h"
 
 namespace abreast::passes {
@@ -16,6 +17,6 @@ struct Interchange {
 };
 
 /// For a sequential loop with no `until`. The rows lie along the first axis of each state, or else along the last.
-std::optional<Interchange> interchange(const Node& loop, ir::Assumptions& sizes);
+std::optional<Interchange> interchange(const Node& loop, const ir::Target& target, ir::Assumptions& sizes);
 
 }  // namespace abreast::passes

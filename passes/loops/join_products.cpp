@@ -19,7 +19,7 @@ Value all_rows(const Node& map, const Value& matrix) {
 
 class Joiner {
  public:
-  explicit Joiner(ir::Assumptions& sizes) : sizes_(sizes) {}
+  Joiner(const ir::Target& target, ir::Assumptions& sizes) : target_(target), sizes_(sizes) {}
 
   std::optional<Values> operator()(const NodePtr& node, const Node& /*original*/) {
     if (const auto* reduce = node->as<op::Reduce>(); reduce && reduce->monoid == Monoid::Sum && reduce->axes == 1) {
@@ -72,20 +72,20 @@ class Joiner {
   }
 
   bool is_heavy(const Value& product, const op::Loop& map) {
-    return sizes_.at_most(threshold::heavy_work, work(product.node())) &&
-           sizes_.at_most(threshold::map_steps, map.trips);
+    return sizes_.at_most(cost::heavy_work(target_), work(product.node())) &&
+           sizes_.at_most(cost::steps_to_pay(target_, cost::ParallelForm::Map), map.trips);
   }
 
-  /// A map does better to keep a small matrix in registers.
-  bool is_large(const Size& elements) {
-    return sizes_.at_most(threshold::unrolled * threshold::unrolled + 1, elements);
-  }
+  bool is_large(const Size& elements) { return sizes_.at_most(cost::small_matrix + 1, elements); }
 
+  const ir::Target& target_;
   ir::Assumptions& sizes_;
 };
 
 }  // namespace
 
-Program join_products(const Program& program, ir::Assumptions& sizes) { return ir::rewrite(program, Joiner(sizes)); }
+Program join_products(const Program& program, ir::Assumptions& sizes, const ir::Target& target) {
+  return ir::rewrite(program, Joiner(target, sizes));
+}
 
 }  // namespace abreast::passes

@@ -2,13 +2,12 @@
 
 #include <algorithm>
 
+#include "cost/model.h"
 #include "passes/loops/remarks.h"
 #include "passes/loops/sketch.h"
 
 namespace abreast::passes {
 namespace {
-
-constexpr std::int64_t max_rows = 16;
 
 /// A bound that holds whatever the symbols are.
 std::optional<std::int64_t> greatest(const Size& size) {
@@ -30,12 +29,12 @@ std::optional<std::int64_t> rows_read(const Value& stack, const Uses& uses) {
     if (!user || !user->as<op::View>()) return std::nullopt;
     const auto [first, last] = span_of(user->as<op::View>()->axes[0], user->types[0].shape);
     const auto reach = greatest(steps - first);
-    if (!reach || *reach > max_rows) return std::nullopt;
+    if (!reach || *reach > cost::most_kept_rows) return std::nullopt;
     if (stack.as<op::Loop>()->until && greatest(last - steps).value_or(0) >= 0) return std::nullopt;
     rows = std::max({rows.value_or(1), *reach});
   }
   // Most of a short history is read more cheaply from memory.
-  return rows > 1 && rows > steps.constant().value_or(2 * max_rows) / 2 ? std::nullopt : rows;
+  return rows > 1 && rows > steps.constant().value_or(2 * cost::most_kept_rows) / 2 ? std::nullopt : rows;
 }
 
 /// The states that end as the last `count` values of `value`, oldest first. Taps serve where they exist.

@@ -14,9 +14,6 @@ namespace {
 
 using Group = std::vector<NodePtr>;
 
-/// Beyond this, a merged step has more states than a kernel has registers.
-constexpr std::size_t max_merged = 8;
-
 std::vector<const ir::Scope*> all_scopes(const ir::Scope& top) {
   std::vector<const ir::Scope*> scopes = {&top};
   for (std::size_t k = 0; k < scopes.size(); ++k) {
@@ -31,7 +28,8 @@ std::vector<const ir::Scope*> all_scopes(const ir::Scope& top) {
 
 class Grouper {
  public:
-  Grouper(const Program& program, ir::Assumptions& sizes) : top_(ir::arrange(program.outputs)), sizes_(sizes) {
+  Grouper(const Program& program, const ir::Target& target, ir::Assumptions& sizes)
+      : top_(ir::arrange(program.outputs)), target_(target), sizes_(sizes) {
     for (const ir::Scope* scope : all_scopes(top_)) {
       for (const NodePtr& node : scope->nodes) {
         if (node->as<op::Loop>()) ++appearances_[node.get()];
@@ -69,14 +67,14 @@ class Grouper {
   /// A loop that fits in a kernel is not tied to one that does not.
   bool has_large_state(const Node& loop) {
     return std::any_of(loop.operands.begin(), loop.operands.end(), [&](const Value& state) {
-      return reaches(sizes_, ir::product(state.shape()), threshold::full_lanes);
+      return reaches(sizes_, ir::product(state.shape()), cost::large_state(target_));
     });
   }
 
   bool can_join(const Group& group, const Node& node) {
     const op::Loop& a = *group[0]->as<op::Loop>();
     const op::Loop& b = *node.as<op::Loop>();
-    return group.size() < max_merged && a.trips == b.trips && a.parallel == b.parallel &&
+    return group.size() < cost::most_merged_loops && a.trips == b.trips && a.parallel == b.parallel &&
            has_large_state(*group[0]) == has_large_state(node);
   }
 
@@ -102,6 +100,7 @@ class Grouper {
   }
 
   ir::Scope top_;
+  const ir::Target& target_;
   ir::Assumptions& sizes_;
   std::unordered_map<const Node*, int> appearances_;
 };
@@ -181,7 +180,7 @@ Program merge_loops(const Program& program, ir::Assumptions& sizes, Context& con
     const std::vector<NodePtr> nodes = ir::reachable(result.outputs);
     if (std::count_if(nodes.begin(), nodes.end(), [](const NodePtr& node) { return node->as<op::Loop>(); }) < 2) break;
     ir::Substitution replacements;
-    for (const Group& group : Grouper(result, sizes).groups()) {
+    for (const Group& group : Grouper(result, context.target, sizes).groups()) {
       merge(group, replacements);
       for (std::size_t k = 1; k < group.size(); ++k) {
         remark(context, *group[k], "merged with " + group[0]->name + ", which has as many steps");

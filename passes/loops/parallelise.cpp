@@ -24,7 +24,7 @@ class Chooser {
         lanes_(lanes),
         sizes_(sizes),
         context_(context),
-        steps_(loop, sizes) {}
+        steps_(loop, context.target, sizes) {}
 
   std::optional<Values> choose() {
     if (!steps_.is_possible()) return loop_.must_be_parallel ? std::nullopt : across_rows();
@@ -39,15 +39,17 @@ class Chooser {
   }
 
  private:
+  bool fills_device(const Size& lanes) { return reaches(sizes_, lanes, cost::lanes_to_fill(context_.target)); }
+
   /// Enough rows fill the device with no extra pass over memory. Only a long reduction, or the joining of the steps'
   /// products, is better still.
   bool prefers_rows() {
-    if (!reaches(sizes_, lanes_ * state_elements(node_), threshold::full_lanes)) return false;
-    return steps_.needs_prefix() || (!steps_.has_products() && !reaches(sizes_, loop_.trips, threshold::full_lanes));
+    if (!fills_device(lanes_ * state_elements(node_))) return false;
+    return steps_.needs_prefix() || (!steps_.has_products() && !fills_device(loop_.trips));
   }
 
   std::string_view why_not_across_steps() {
-    if (reaches(sizes_, lanes_, threshold::full_lanes)) return "the map around it already fills the device";
+    if (fills_device(lanes_)) return "the map around it already fills the device";
     if (!reaches(sizes_, loop_.trips, steps_.steps_to_pay())) return "they are too few to gain from it";
     return steps_.needs_large_history() ? "that would store a large history" : "";
   }
@@ -58,7 +60,7 @@ class Chooser {
   }
 
   std::optional<Values> across_rows() {
-    auto found = interchange(node_, sizes_);
+    auto found = interchange(node_, context_.target, sizes_);
     if (!found) return std::nullopt;
     remark(context_, node_,
            "parallel across the state, whose " + ir::describe(found->rows) + " rows do not mix: each has its own loop");

@@ -45,11 +45,13 @@ class Splitter {
   }
 
  private:
-  bool is_heavy(const Node& node) { return is_compound(node) && sizes_.at_most(threshold::heavy_work, work(node)); }
+  bool is_heavy(const Node& node) {
+    return is_compound(node) && sizes_.at_most(cost::heavy_work(context_.target), work(node));
+  }
 
   bool can_stack(const Value& value) {
     return !varies(value.shape(), loop_) &&
-           sizes_.at_most(ir::product(value.shape()) * loop_.trips, threshold::history);
+           sizes_.at_most(ir::product(value.shape()) * loop_.trips, cost::largest_history(context_.target));
   }
 
   bool batch_before(LoopSketch& sketch) {
@@ -157,12 +159,14 @@ class Splitter {
 
 Program split_loops(const Program& program, ir::Assumptions& sizes, Context& context) {
   const LoopNest nest(program);
+  const std::int64_t fewest_steps = cost::steps_to_pay(context.target, cost::ParallelForm::Map);
   return ir::rewrite(program, [&](const NodePtr& node, const Node& original) -> std::optional<Values> {
     const auto* loop = node->as<op::Loop>();
     if (!loop || loop->states.empty() || loop->until) return std::nullopt;
     Splitter splitter(*node, sizes, context);
-    if (!splitter.has_heavy_work() || !sizes.at_most(threshold::map_steps, loop->trips)) return std::nullopt;
-    if (reaches(sizes, nest.around(*original.as<op::Loop>()).lanes, threshold::full_lanes)) return std::nullopt;
+    if (!splitter.has_heavy_work() || !sizes.at_most(fewest_steps, loop->trips)) return std::nullopt;
+    if (reaches(sizes, nest.around(*original.as<op::Loop>()).lanes, cost::lanes_to_fill(context.target)))
+      return std::nullopt;
     return splitter.split();
   });
 }

@@ -4,13 +4,12 @@
 
 #include <bit>
 
+#include "cost/model.h"
 #include "passes/support/graph.h"
 
 namespace abreast::passes {
 namespace {
 
-/// Up to here, comparing all pairs is cheaper than passes over memory.
-constexpr std::int64_t max_counted = 32;
 /// The order of a longer axis would not fit in any memory.
 constexpr int max_passes = 40;
 
@@ -111,13 +110,13 @@ Value order_by_merging(const Value& keys, ir::Assumptions& sizes) {
 
 }  // namespace
 
-Program lower_argsort(const Program& program, ir::Assumptions& sizes) {
+Program lower_argsort(const Program& program, ir::Assumptions& sizes, const ir::Target& target) {
   return ir::rewrite(program, [&](const NodePtr& node, const Node& /*original*/) -> std::optional<Values> {
     if (!node->as<op::Argsort>()) return std::nullopt;
     const Value& operand = node->operands[0];
     const Value keys = operand.dtype() == boolean ? ir::cast(operand, u8) : operand;
-    return Values{sizes.at_most(keys.shape().back(), max_counted) ? order_by_counting(keys)
-                                                                  : order_by_merging(keys, sizes)};
+    const bool is_short = sizes.at_most(keys.shape().back(), cost::longest_counted_sort(target));
+    return Values{is_short ? order_by_counting(keys) : order_by_merging(keys, sizes)};
   });
 }
 

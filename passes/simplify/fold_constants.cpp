@@ -2,22 +2,20 @@
 
 #include <algorithm>
 
+#include "cost/model.h"
 #include "ir/interpreter.h"
 #include "passes/support/graph.h"
 
 namespace abreast::passes {
 namespace {
 
-/// Larger tensors are cheaper to compute in a kernel than to carry in its source.
-constexpr std::int64_t max_elements = 256;
-
 bool is_small(const ir::Type& type) {
   std::int64_t count = 1;
   for (const Size& size : type.shape) {
     const auto extent = size.constant();
-    if (!extent || *extent > max_elements) return false;
+    if (!extent || *extent > cost::largest_folded_constant) return false;
     count *= *extent;
-    if (count > max_elements) return false;
+    if (count > cost::largest_folded_constant) return false;
   }
   return true;
 }

@@ -4,19 +4,17 @@
 #include <limits>
 #include <unordered_set>
 
-#include "passes/loops/cost.h"
+#include "cost/model.h"
 #include "passes/sizes/resize.h"
 
 namespace abreast::passes {
 namespace {
 
-/// The largest extent of a tensor that one kernel holds on chip.
-constexpr std::int64_t max_held = 128;
-
 /// The extents that would be worth pinning, if they are small in this call.
 class Candidates {
  public:
-  Candidates(const Program& program, ir::Assumptions& sizes) : sizes_(sizes) {
+  Candidates(const Program& program, const ir::Target& target, ir::Assumptions& sizes)
+      : held_(cost::held_extent(target)), sizes_(sizes) {
     const std::vector<NodePtr> nodes = ir::reachable(program.outputs);
     for (const NodePtr& node : nodes) {
       if (const auto* loop = node->as<op::Loop>(); loop && !loop->parallel) lengths_.insert(loop->trips);
@@ -43,14 +41,14 @@ class Candidates {
   /// A tensor with a long axis stays in memory, where only its shortest axes are worth unrolling.
   void want_held(const Shape& shape) {
     const auto is_long = [&](const Size& extent) {
-      return !lengths_.contains(extent) && !sizes_.at_most(extent, max_held);
+      return !lengths_.contains(extent) && !sizes_.at_most(extent, held_);
     };
-    want_unless_length(shape, std::any_of(shape.begin(), shape.end(), is_long) ? threshold::unrolled : max_held);
+    want_unless_length(shape, std::any_of(shape.begin(), shape.end(), is_long) ? cost::unrolled_extent : held_);
   }
 
   void visit(const Node& node) {
     if (node.as<op::Linalg>()) {
-      for (const Value& operand : node.operands) want(std::span(operand.shape()).last(2), max_held);
+      for (const Value& operand : node.operands) want(std::span(operand.shape()).last(2), held_);
     }
     if (const auto* loop = node.as<op::Loop>()) {
       for (const Value& state : loop->states) want_held(state.shape());
@@ -59,16 +57,16 @@ class Candidates {
     if (!node.open_binders.empty()) {
       visit_in_step(node);
     } else if (node.as<op::MatMul>() && node.types[0].shape.size() > 2) {
-      for (const Value& operand : node.operands) want(std::span(operand.shape()).last(2), threshold::unrolled);
+      for (const Value& operand : node.operands) want(std::span(operand.shape()).last(2), cost::unrolled_extent);
     } else if (node.as<op::MatMul>() && is_narrow(node)) {
-      want(node.types[0].shape, threshold::unrolled);
+      want(node.types[0].shape, cost::unrolled_extent);
     }
   }
 
   /// Whether a product has a few long sums, which libraries do badly.
   bool is_narrow(const Node& product) {
-    return sizes_.at_most(threshold::heavy_work, product.operands[0].shape().back()) &&
-           sizes_.at_most(ir::product(product.types[0].shape), 4 * threshold::unrolled);
+    return sizes_.at_most(cost::long_sums, product.operands[0].shape().back()) &&
+           sizes_.at_most(ir::product(product.types[0].shape), cost::few_entries);
   }
 
   void visit_in_step(const Node& node) {
@@ -76,10 +74,11 @@ class Candidates {
     if (!reduce && !node.as<op::MatMul>() && !node.as<op::Prefix>() && !node.as<op::Loop>()) return;
     for (const ir::Type& type : node.types) want_held(type.shape);
     if (reduce || node.as<op::MatMul>()) {
-      want_unless_length(std::span(node.operands[0].shape()).last(reduce ? reduce->axes : 1), threshold::unrolled);
+      want_unless_length(std::span(node.operands[0].shape()).last(reduce ? reduce->axes : 1), cost::unrolled_extent);
     }
   }
 
+  std::int64_t held_;
   ir::Assumptions& sizes_;
   std::unordered_set<Size> lengths_;
   std::vector<std::pair<Size, std::int64_t>> wanted_;
@@ -87,13 +86,13 @@ class Candidates {
 
 }  // namespace
 
-Program pin_extents(const Program& program, ir::Assumptions& sizes) {
+Program pin_extents(const Program& program, ir::Assumptions& sizes, const ir::Target& target) {
   const auto at_most = [&](const Size& a, const Size& b) { return sizes.at_most(a, b); };
 
   // A clamp is settled first, so that the extent min(3, n) of X[:3] pins nothing.
   std::unordered_set<Size> settled;
   ir::Substitution pinned;
-  const Candidates candidates(program, sizes);
+  const Candidates candidates(program, target, sizes);
   for (const auto& [extent, limit] : candidates.with_limits()) {
     if (!sizes.estimate(extent) || !sizes.at_most(extent, limit)) continue;
     const Size plain = resolve_clamps(extent, [&](const ir::Atom& clamp, const Size& left, const Size& right) {

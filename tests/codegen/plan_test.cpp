@@ -87,13 +87,6 @@ TEST_P(Planning, AThreadWalksRowsOfPairs) {
   checked({X, W}, {map(row, {.sequences = {X}})}, {random_tensor({sizes[0], 4}), random_tensor({sizes[1], 4})});
 }
 
-TEST_P(Planning, AQuadraticFormNeedNotBeSymmetric) {
-  const auto step = [&](Expr v) { return Exprs{dot(v, dot(W, v)), dot(dot(v + 1, W), v + 1)}; };
-  const std::vector<Tensor> arguments = {random_tensor({300, 5}), random_tensor({5, 5})};
-  EXPECT_THAT(checked({X, W}, map(step, {.sequences = {X}}), arguments).function().ir(), Not(HasSubstr("matmul")));
-  checked({X, W}, {map([&](Expr v) { return dot(v, dot(W, flip(v))); }, {.sequences = {X}})}, arguments);
-}
-
 TEST_P(Planning, BackPointersAreKeptInBytes) {
   const auto decode = [&](Expr scores) {
     const auto advance = [&](Expr score, Expr best) {

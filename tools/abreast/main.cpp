@@ -8,6 +8,7 @@
 
 #include "abreast/abreast.h"
 #include "ir/literal.h"
+#include "passes/pipeline.h"
 #include "runtime/disk_cache.h"
 #include "runtime/tensor_data.h"
 #include "tools/abreast/doctor.h"
@@ -102,8 +103,11 @@ CLI::App* add_function_command(CLI::App& app, Arguments& arguments, const std::s
   command->add_option("function", arguments.function, "A saved function, or any IR text")->required();
   command->add_option("inputs", arguments.inputs, "A .npy file for each input");
   command->add_option("-d,--device", arguments.device, "auto, cpu, cuda, cuda:N or interpreter");
+  const CLI::Validator is_listed = CLI::IsMember(pass_names());
+  const CLI::Validator is_pass([=](std::string& name) { return passes::is_retired(name) ? "" : is_listed(name); },
+                               is_listed.get_description());
   const auto add_pass_list = [&](const char* flag, std::vector<std::string>& list, const char* help) {
-    command->add_option(flag, list, help)->delimiter(',')->allow_extra_args(false)->check(CLI::IsMember(pass_names()));
+    command->add_option(flag, list, help)->delimiter(',')->allow_extra_args(false)->check(is_pass);
   };
   add_pass_list("--passes", arguments.passes, "Run only these of the optional passes");
   add_pass_list("--disable", options.disabled_passes, "Leave out these passes");

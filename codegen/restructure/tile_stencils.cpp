@@ -5,8 +5,8 @@
 // Positions wrap around, so that `roll` is a stencil too. At any other boundary the step itself selects what it needs.
 #include <algorithm>
 
-#include "codegen/cost_model.h"
-#include "codegen/plan/restructure.h"
+#include "codegen/restructure/passes.h"
+#include "cost/model.h"
 #include "ir/build.h"
 #include "ir/rewrite.h"
 #include "ir/variation.h"
@@ -237,18 +237,19 @@ Values tiled(const ir::Node& node, std::int64_t radius, SizeFacts& facts) {
 
 }  // namespace
 
-std::optional<Rewrite> tile_stencil(Routing& routing, const ir::Scope& scope, const ir::Node& node) {
+std::optional<Rewrite> tile_stencils(Survey& survey, const ir::Scope& scope, const ir::Node& node) {
   const auto* loop = node.as<op::Loop>();
   if (loop == nullptr || loop->states.empty() || loop->until || !loop->outputs.empty()) return std::nullopt;
+  if (survey.routing().of(scope, node) != Route::Host) return std::nullopt;
   const Shape& shape = loop->states[0].shape();
   const auto is_plain = [&](const ir::NodePtr& inner) {
     return !takes_whole_tensors(*inner) && !ir::varies_in(inner->types[0].shape, loop->binder());
   };
   const auto is_alike = [&](const Value& state) { return state.shape() == shape; };
-  SizeFacts& facts = routing.facts();
+  SizeFacts& facts = survey.routing().facts();
   if (shape.size() != 1 || !std::ranges::all_of(loop->states, is_alike) ||
       !std::ranges::all_of(scope.regions.at(&node)[0].nodes, is_plain) ||
-      !facts.at_most(2 * cost::stencil_tile, shape[0]) || !facts.at_most(4 * cost::stencil_round, loop->trips)) {
+      !facts.at_most(cost::shortest_stencil, shape[0]) || !facts.at_most(cost::fewest_stencil_steps, loop->trips)) {
     return std::nullopt;
   }
   TileView trial(*loop, 0, facts);

@@ -1,9 +1,9 @@
-// MapBatcher of a map over its body. Ops on whole tensors take leading batch axes, so each becomes the same op on
+// Distribution of a map over its body. Ops on whole tensors take leading batch axes, so each becomes the same op on
 // its stacked operands. Elementwise ops need no rule: a map of them is itself computed by index.
 #include <algorithm>
 
-#include "codegen/cost_model.h"
-#include "codegen/plan/restructure.h"
+#include "codegen/restructure/passes.h"
+#include "cost/model.h"
 #include "ir/build.h"
 #include "ir/rewrite.h"
 #include "ir/variation.h"
@@ -159,7 +159,9 @@ Values in_chunks(const op::Loop& map, std::int64_t chunk, const std::string& nam
 
 }  // namespace
 
-std::optional<Rewrite> distribute(Routing& routing, const ir::Scope& scope, const ir::Node& node) {
+std::optional<Rewrite> distribute_maps(Survey& survey, const ir::Scope& scope, const ir::Node& node) {
+  if (as_map(node) == nullptr || as_map(node)->role != op::Loop::Role::Plain) return std::nullopt;
+  Routing& routing = survey.routing();
   const op::Loop& map = *as_map(node);
   const ir::Scope& body = scope.regions.at(&node)[0];
   if (!routing.wants_distribution(scope, node)) return std::nullopt;
@@ -176,8 +178,8 @@ std::optional<Rewrite> distribute(Routing& routing, const ir::Scope& scope, cons
     }
     for (const Value& value : stacked) bytes_a_step += routing.elements(value.shape()) * ir::byte_width(value.dtype());
   }
-  const auto chunk = static_cast<std::int64_t>(std::max(cost::distribution_budget / bytes_a_step, 1.0));
-  const bool is_too_large = routing.facts().magnitude(map.trips) > 4.0 * static_cast<double>(chunk);
+  const std::int64_t chunk = cost::distributed_steps(bytes_a_step);
+  const bool is_too_large = cost::distributes_in_chunks(routing.facts().magnitude(map.trips), chunk);
 
   return [=](const ir::NodePtr& rewritten) {
     const op::Loop& current = *as_map(*rewritten);

@@ -1,0 +1,28 @@
+// The passes that reshape what the host runs. Each is a rule for one node of such a scope, which decides from the
+// survey and gives the means to replace the node, or nothing to keep it.
+#pragma once
+
+#include "codegen/restructure/survey.h"
+
+namespace abreast::codegen {
+
+/// A map whose steps hold large work becomes one batched op after another, a chunk of steps at a time.
+std::optional<Rewrite> distribute_maps(Survey& survey, const ir::Scope& scope, const ir::Node& node);
+
+/// A loop over long vectors whose elements depend only on their neighbours runs many steps for each launch.
+std::optional<Rewrite> tile_stencils(Survey& survey, const ir::Scope& scope, const ir::Node& node);
+
+/// A product with few entries and long sums becomes a map over chunks, and a Reduce of that. Any other long product
+/// with a vector becomes a Reduce, for the next two passes.
+std::optional<Rewrite> split_products(Survey& survey, const ir::Scope& scope, const ir::Node& node);
+
+/// A Reduce over several axes walks them in the order of memory.
+std::optional<Rewrite> order_reductions(Survey& survey, const ir::Scope& scope, const ir::Node& node);
+
+/// A long Reduce with few results becomes two: one over each chunk or row, and one over their results.
+std::optional<Rewrite> split_reductions(Survey& survey, const ir::Scope& scope, const ir::Node& node);
+
+/// A GPU's threads write in no order, so a Scatter that sets one place twice first finds the last writer.
+std::optional<Rewrite> order_scatters(Survey& survey, const ir::Scope& scope, const ir::Node& node);
+
+}  // namespace abreast::codegen

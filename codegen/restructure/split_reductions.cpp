@@ -1,0 +1,84 @@
+#include "codegen/restructure/passes.h"
+#include "cost/model.h"
+#include "ir/build.h"
+
+namespace abreast::codegen {
+namespace {
+
+namespace op = ir::op;
+using ir::Value;
+using ir::Values;
+
+Values transform(const Values& values, const std::function<Value(const Value&)>& function) {
+  Values results;
+  results.reserve(values.size());
+  for (const Value& value : values) results.push_back(function(value));
+  return results;
+}
+
+bool is_partial_result(const Value& value) {
+  const ir::Node& source = viewed(value).node();
+  return as_map(source) != nullptr && as_map(source)->role == op::Loop::Role::Chunks;
+}
+
+Values in_chunks(const ir::NodePtr& node, const cost::Split& split) {
+  const auto& reduce = *node->as<op::Reduce>();
+  const Shape& whole = node->operands[0].shape();
+  Shape flat = node->types[0].shape;
+  const int axis = static_cast<int>(flat.size());
+  const Size extent = ir::product(std::span(whole).last(reduce.axes));
+  flat.push_back(extent);
+  const Values rows = transform(node->operands, [&](const Value& operand) { return ir::reshape(operand, flat); });
+
+  const bool interleaves = split.kind == cost::Split::Kind::Interleaved;
+  const Size length = split.kind == cost::Split::Kind::Even
+                          ? ir::max(ir::ceil_div(extent, split.amount * split.granule), 1) * split.granule
+                          : Size(split.amount);
+  const Values partial = ir::map(
+      interleaves ? Size(split.amount) : ir::ceil_div(extent, length),
+      [&](const Size& chunk) {
+        const auto part_of = [&](const Value& row) {
+          if (interleaves)
+            return ir::slice(row, axis, chunk, ir::max(ir::ceil_div(extent - chunk, split.amount), 0), split.amount);
+          return ir::slice(row, axis, chunk * length, ir::min(length, extent - chunk * length));
+        };
+        return ir::reduce(reduce.monoid, transform(rows, part_of), 1);
+      },
+      "chunks of a reduction", op::Loop::Role::Chunks);
+  return ir::reduce(reduce.monoid,
+                    transform(partial, [&](const Value& value) { return ir::move_axis(value, 0, axis); }), 1);
+}
+
+Values row_by_row(const ir::NodePtr& node) {
+  const auto& reduce = *node->as<op::Reduce>();
+  return ir::reduce(reduce.monoid, ir::reduce(reduce.monoid, node->operands, 1), reduce.axes - 1);
+}
+
+}  // namespace
+
+std::optional<Rewrite> split_reductions(Survey& survey, const ir::Scope& /*scope*/, const ir::Node& node) {
+  const auto* reduce = node.as<op::Reduce>();
+  if (reduce == nullptr || reduce->axes == 0) return std::nullopt;
+  Routing& routing = survey.routing();
+  const Shape& result = node.types[0].shape;
+  const Shape& whole = node.operands[0].shape();
+  const double extent = routing.elements({whole.end() - reduce->axes, whole.end()});
+  if (extent <= cost::register_tile) return std::nullopt;
+
+  const int fastest = survey.fastest_axis(node);
+  const bool is_along_memory = fastest == ir::AxisMap::fixed || fastest >= std::ssize(result);
+  if (reduce->axes > 1 && is_along_memory && cost::may_reduce_row_by_row(routing.target(), extent) &&
+      routing.facts().magnitude(whole.back()) > cost::long_row) {
+    return row_by_row;
+  }
+
+  double cost = 0;
+  for (const Value& operand : node.operands) cost += routing.storage().cost_to_read(operand);
+  const cost::Split split =
+      cost::split_reduction(routing.target(), routing.elements(result), extent, cost, is_along_memory);
+  // The number of chunks of an unknown extent would look as long as the extent did, and be split without end.
+  if (split.kind == cost::Split::Kind::None || is_partial_result(node.operands[0])) return std::nullopt;
+  return [split](const ir::NodePtr& rewritten) { return in_chunks(rewritten, split); };
+}
+
+}  // namespace abreast::codegen

@@ -1,0 +1,1 @@
+abreast_layer(cost USES ir)

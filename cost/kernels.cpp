@@ -1,0 +1,49 @@
+#include <algorithm>
+
+#include "cost/figure.h"
+#include "cost/model.h"
+
+namespace abreast::cost {
+
+// What one group does in the few microseconds of a GPU's launch, and in the fraction of one that a CPU's takes.
+double launch_work(const ir::Target& target) { return Figure<>{.gpu = 1 << 14, .cpu = 1 << 12}.on(target); }
+
+double steps_to_fill(const ir::Target& target) {
+  // Cores take steps as they come free, and end together only if each has several.
+  constexpr Figure<> steps_a_processor = {.gpu = 1.5, .cpu = 4};
+  return steps_a_processor.on(target) * target.processors;
+}
+
+double device_wide_work(const ir::Target& target) {
+  // Such a step has several kernels, and each must wait for the whole device.
+  constexpr Figure<> launches = {.gpu = 32, .cpu = 16};
+  return launches.on(target) * launch_work(target);
+}
+
+double work_to_serialise_map(const ir::Target& target) {
+  constexpr double groups_given_up = 64;  // about as many as would have had a step each
+  return groups_given_up * device_wide_work(target);
+}
+
+// Writing a larger part costs nearly as much as computing the whole anew, which can be fused.
+bool is_small_patch(double patch_elements, double whole_elements) {
+  constexpr double largest_part = 0.25;
+  return patch_elements <= largest_part * whole_elements;
+}
+
+bool scatters_from_steps(const ir::Target& target, double steps, double work, double patch_elements) {
+  // Storing the patches is all that is saved, so with more work than this for each element, the lost lanes cost more.
+  constexpr Figure<> work_an_element = {.gpu = 256, .cpu = 64};
+  const double warp_for_each_processor = static_cast<double>(warp) * target.processors;
+  return steps >= warp_for_each_processor && work <= work_an_element.on(target) * patch_elements;
+}
+
+std::int64_t distributed_steps(double bytes_a_step) {
+  constexpr double budget = 1 << 30;  // a small part of any device's memory, and still work for all of it
+  return static_cast<std::int64_t>(std::max(budget / bytes_a_step, 1.0));
+}
+
+// A magnitude may be nearly four times the size.
+bool distributes_in_chunks(double steps, std::int64_t chunk) { return steps > 4 * static_cast<double>(chunk); }
+
+}  // namespace abreast::cost
