@@ -100,17 +100,6 @@ Values results_of(const NodePtr& node) {
   return results;
 }
 
-std::string_view op_name(const Node& node) {
-  static constexpr std::array<std::string_view, std::variant_size_v<Op>> names = {
-      "input",   "extent", "param",   "constant", "size",   "iota",    "scalar",        "view",
-      "reshape", "concat", "update",  "index",    "gather", "require", "stop_gradient", "scatter",
-      "reduce",  "prefix", "argsort", "matmul",   "linalg", "loop",    "cond"};
-  if (const auto* scalar = node.as<op::Scalar>()) return scalar->op->name;
-  if (const auto* linalg = node.as<op::Linalg>()) return linalg_names[static_cast<std::size_t>(linalg->kind)];
-  if (const auto* loop = node.as<op::Loop>(); loop != nullptr && loop->parallel) return "map";
-  return names[node.op.index()];
-}
-
 Symbol symbol_of(const Value& value) {
   expect(value.dtype() == i64 && value.rank() == 0, "a symbol must be an i64 scalar");
   return {value.id(), is_never_negative(value), value.node_ptr()};

@@ -284,31 +284,15 @@ double StoragePlanner::cost_of(const ir::Scope& scope, const Node* left_out) {
   double total = 0;
   for (const ir::NodePtr& node : scope.nodes) {
     if (node.get() == left_out) continue;
-    const bool by_operand = node->as<op::Reduce>() != nullptr;
-    const ir::Shape& shape = by_operand ? node->operands[0].shape() : node->types[0].shape;
-    Size elements = ir::product(shape);
-    if (node->as<op::MatMul>() != nullptr || node->as<op::Linalg>() != nullptr) {
-      elements = ir::product(node->operands.back().shape()) * node->operands[0].shape().end()[-2];
-    }
     double cost = own_cost(*node);
     if (const auto regions = scope.regions.find(node.get()); regions != scope.regions.end()) {
       for (const ir::Scope& region : regions->second) cost += cost_of(region);
       if (node->as<op::Loop>() != nullptr && as_map(*node) == nullptr) cost += cost::never_unrolled;
     }
-    const std::int64_t count = elements.constant().value_or(1);
+    const std::int64_t count = ir::terms(*node).constant().value_or(1);
     total += cost * static_cast<double>(count <= cost::register_tile * cost::register_tile ? count : 1);
   }
   return total;
-}
-
-bool takes_whole_tensors(const Node& node) {
-  return node.as<op::Loop>() != nullptr || node.as<op::Cond>() != nullptr || node.as<op::Reduce>() != nullptr ||
-         node.as<op::Prefix>() != nullptr || node.as<op::MatMul>() != nullptr || node.as<op::Linalg>() != nullptr ||
-         node.as<op::Scatter>() != nullptr;
-}
-
-bool is_view(const Node& node) {
-  return node.as<op::View>() != nullptr || node.as<op::Reshape>() != nullptr || node.as<op::Require>() != nullptr;
 }
 
 const Value& viewed(const Value& value) {

@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "ir/op_traits.h"
 #include "ir/scope.h"
 
 namespace abreast::codegen {
@@ -50,10 +51,7 @@ class StoragePlanner {
   std::unordered_map<const ir::Node*, double> compute_costs_, read_costs_;
 };
 
-bool takes_whole_tensors(const ir::Node& node);
-/// Whether the node only rearranges or checks its operand.
-bool is_view(const ir::Node& node);
-/// The value under all such nodes.
+/// The value under all nodes that only rearrange or check it.
 const ir::Value& viewed(const ir::Value& value);
 const ir::op::Loop* as_map(const ir::Node& node);
 

@@ -27,20 +27,17 @@ bool is_positions(const Value& value, int axis) {
   return view != nullptr && value.operand(0).as<op::Iota>() != nullptr && view->axes[0] == ir::AxisMap{0, axis, 1};
 }
 
+/// Some ops read an operand at their own position even along axes on which they cannot be cut.
 int aligned_axes(const ir::Node& node, std::size_t position) {
-  const int rank = static_cast<int>(node.types[0].shape.size());
   if (const auto* view = node.as<op::View>()) return unmoved_axes(view->axes);
-  if (const auto* concat = node.as<op::Concat>()) return concat->axis;
-  if (const auto* update = node.as<op::Update>()) return position == 0 ? rank : unmoved_axes(update->axes);
+  if (const auto* update = node.as<op::Update>(); update != nullptr && position == 1) return unmoved_axes(update->axes);
+  if (node.as<op::Scatter>() != nullptr) return position == 0 ? 0 : node.operands[2].rank();
   if (node.as<op::Gather>() != nullptr && position == 0) {
     return count_leading(static_cast<int>(node.operands.size()) - 1,
                          [&](int axis) { return is_positions(node.operands[axis + 1], axis); });
   }
-  if (node.as<op::Prefix>() != nullptr) return rank - 1;
-  if (node.as<op::MatMul>() != nullptr) return position == 0 ? rank - 1 : rank - 2;
-  if (node.as<op::Linalg>() != nullptr) return node.operands[0].rank() - 2;
-  if (node.as<op::Scatter>() != nullptr) return position == 0 ? 0 : node.operands[2].rank();
-  return node.as<op::Loop>() != nullptr || node.as<op::Cond>() != nullptr ? 0 : rank;
+  return count_leading(static_cast<int>(node.types[0].shape.size()),
+                       [&](int axis) { return ir::operand_axis(node, position, axis) == axis; });
 }
 
 /// Whether the regions of `node` read `captured` only at the row `index`.
@@ -89,7 +86,7 @@ int parallel_axes(Routing& routing, const ir::Scope& scope, const ir::Node& node
     return entries && (*entries <= cost::register_tile || (fills_device && cost::worth_a_tile(*entries))) ? rank - 2
                                                                                                           : rank;
   }
-  if (node.as<op::Linalg>() != nullptr || node.as<op::Prefix>() != nullptr) return aligned_axes(node, 0);
+  if (ir::kind_of(node) == ir::OpKind::Whole && node.as<op::Scatter>() == nullptr) return aligned_axes(node, 0);
   return scope.regions.contains(&node) ? 0 : rank;
 }
 

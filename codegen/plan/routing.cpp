@@ -144,15 +144,10 @@ double Routing::parallel_work(const ir::Scope& scope, const ir::Node& node) {
     return as_map(node) != nullptr ? work * facts_.magnitude(as_map(node)->trips) : work;
   }
   if (is_view(node) || node.operands.empty()) return 0;
-  const Shape& first = node.operands[0].shape();
-  if (node.as<op::MatMul>() != nullptr || node.as<op::Linalg>() != nullptr) {
-    return facts_.magnitude(ir::product(first) * node.operands.back().shape().back());
-  }
-  if (node.as<op::Reduce>() != nullptr) return elements(first);
+  if (node.as<op::Update>() != nullptr && node.operands[0].as<op::Param>() != nullptr)
+    return elements(node.operands[1].shape());
   const auto* scalar = node.as<op::Scalar>();
-  const bool is_partial = node.as<op::Update>() != nullptr && node.operands[0].as<op::Param>() != nullptr;
-  return elements(is_partial ? node.operands[1].shape() : node.types[0].shape) *
-         (scalar != nullptr ? scalar->op->cost : 1);
+  return facts_.magnitude(ir::terms(node)) * (scalar != nullptr ? scalar->op->cost : 1);
 }
 
 double Routing::parallel_work(const ir::Scope& scope) {

@@ -7,6 +7,7 @@
 #include "ir/build.h"
 #include "ir/rewrite.h"
 #include "ir/variation.h"
+#include "ir/verify.h"
 
 namespace abreast::codegen {
 namespace {
@@ -74,10 +75,8 @@ class MapBatcher {
   Values batch(const ir::Node& node) const {
     if (const auto* loop = node.as<op::Loop>()) return loop->parallel ? flatten_maps(*loop) : interchange(node, *loop);
     const Values operands = stack(node.operands);
-    if (const auto* reduce = node.as<op::Reduce>()) return ir::reduce(reduce->monoid, operands, reduce->axes);
-    if (const auto* prefix = node.as<op::Prefix>()) return ir::prefix(prefix->monoid, operands);
-    if (const auto* linalg = node.as<op::Linalg>()) return ir::linalg(*linalg, operands);
-    if (node.as<op::MatMul>() != nullptr) return {ir::matmul(operands[0], operands[1])};
+    if (node.as<op::Scatter>() == nullptr)
+      return ir::results_of(ir::make_node(node.op, operands, ir::result_types(node.op, operands)));
     Values indices(operands.begin() + 2, operands.end());
     indices.insert(indices.begin(), ir::positions(indices[0].shape(), 0));
     return {ir::scatter(operands[0], operands[1], indices, *node.as<op::Scatter>())};

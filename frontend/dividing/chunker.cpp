@@ -5,6 +5,7 @@
 #include "frontend/dividing/windows.h"
 #include "ir/build.h"
 #include "ir/op_fields.h"
+#include "ir/op_traits.h"
 
 namespace abreast::frontend {
 namespace {
@@ -12,34 +13,6 @@ namespace {
 using ir::Size;
 using ir::Value;
 using ir::Values;
-
-/// For each operand, the axis that runs with `axis` of the results, or -1 if it is needed whole. Nothing if elements
-/// along that axis depend on each other.
-std::optional<std::vector<int>> operand_axes(const ir::Node& node, int axis) {
-  std::vector<int> all(node.operands.size(), axis);
-  const auto if_batch = [&](int core_axes) {
-    return axis < node.operands[0].rank() - core_axes ? std::optional(all) : std::nullopt;
-  };
-  if (node.as<ir::op::Scalar>() || node.as<ir::op::Require>() || node.as<ir::op::Index>()) return all;
-  if (const auto* reduce = node.as<ir::op::Reduce>()) return if_batch(reduce->axes);
-  if (node.as<ir::op::Prefix>() || node.as<ir::op::Argsort>()) return if_batch(1);
-  if (node.as<ir::op::Linalg>()) return if_batch(2);
-  if (const auto* concat = node.as<ir::op::Concat>()) return axis != concat->axis ? std::optional(all) : std::nullopt;
-  if (node.as<ir::op::MatMul>()) {
-    const int rows = node.operands[0].rank() - 2;
-    return std::vector{axis == rows + 1 ? -1 : axis, axis == rows ? -1 : axis};
-  }
-  if (node.as<ir::op::Gather>() && axis < node.operands[1].rank()) {
-    std::vector<int> axes = all;
-    axes[0] = -1;
-    return axes;
-  }
-  if (node.as<ir::op::Reshape>() && axis == 0 && node.operands[0].rank() > 0 &&
-      node.operands[0].shape()[0] == node.types[0].shape[0]) {
-    return all;
-  }
-  return std::nullopt;
-}
 
 Values at_step(const Values& values, const ir::op::Loop& loop, const Size& step) {
   return ir::substitute(values, {{loop.index, ir::from_size(step)}});
@@ -147,16 +120,16 @@ std::optional<Chunker::Recipe> Chunker::of_view(const Part& part, const ir::op::
 
 std::optional<Chunker::Recipe> Chunker::of_batched_op(const Part& part) {
   const ir::Node& node = part.value.node();
-  const std::optional<std::vector<int>> axes = operand_axes(node, part.axis);
+  const std::optional<std::vector<int>> axes = ir::operand_axes(node, part.axis);
   if (!axes) return std::nullopt;
   std::vector<Part> needs;
   for (std::size_t k = 0; k < axes->size(); ++k) {
-    if ((*axes)[k] >= 0) needs.push_back({node.operands[k], (*axes)[k], part.start, part.length});
+    if ((*axes)[k] != ir::whole_operand) needs.push_back({node.operands[k], (*axes)[k], part.start, part.length});
   }
   return Recipe{needs, [&node, part, axes = *axes](const Values& parts) {
                   Values operands = node.operands;
                   for (std::size_t k = 0, next = 0; k < axes.size(); ++k) {
-                    if (axes[k] >= 0) operands[k] = parts[next++];
+                    if (axes[k] != ir::whole_operand) operands[k] = parts[next++];
                   }
                   std::vector<ir::Type> types = node.types;
                   for (ir::Type& type : types) type.shape[part.axis] = part.length;

@@ -8,6 +8,7 @@
 
 #include "frontend/reports/source_line.h"
 #include "ir/build.h"
+#include "ir/op_traits.h"
 #include "ir/rewrite.h"
 
 namespace abreast::frontend {
@@ -18,12 +19,10 @@ using ir::Values;
 
 /// The other ops only move values.
 bool computes(const ir::Node& node) {
-  const auto* update = node.as<ir::op::Update>();
-  const auto* scatter = node.as<ir::op::Scatter>();
-  const auto* scalar = node.as<ir::op::Scalar>();
-  return (scalar && scalar->op->core != ir::Core::Select) || node.as<ir::op::Reduce>() || node.as<ir::op::Prefix>() ||
-         node.as<ir::op::MatMul>() || node.as<ir::op::Linalg>() || (update && update->combine == ir::Combine::Add) ||
-         (scatter && scatter->combine == ir::Combine::Add);
+  if (const auto* scalar = node.as<ir::op::Scalar>()) return scalar->op->core != ir::Core::Select;
+  if (const auto* update = node.as<ir::op::Update>()) return update->combine == ir::Combine::Add;
+  if (const auto* scatter = node.as<ir::op::Scatter>()) return scatter->combine == ir::Combine::Add;
+  return ir::kind_of(node) == ir::OpKind::Whole;
 }
 
 Value is_finite(const Value& x) {

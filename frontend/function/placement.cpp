@@ -8,6 +8,7 @@
 #include <limits>
 #include <unordered_map>
 
+#include "ir/op_traits.h"
 #include "ir/scope.h"
 
 namespace abreast::frontend {
@@ -52,7 +53,7 @@ class Estimator {
     for (const ir::NodePtr& node : scope.nodes) {
       const Cost one = scope.regions.contains(node.get())
                            ? cost_of_regions(*node, scope.regions.at(node.get()), in_sequence)
-                           : cost_of_op(ir::Value(node), in_sequence);
+                           : cost_of_op(*node, in_sequence);
       total = {total.work + one.work, total.depth + one.depth};
     }
     return total;
@@ -69,26 +70,11 @@ class Estimator {
     });
   }
 
-  Cost cost_of_op(const ir::Value& value, bool in_sequence) const {
-    const ir::Node& node = value.node();
-    const std::int64_t step = in_sequence ? 1 : 0;
-    if (const auto* scalar = node.as<ir::op::Scalar>()) {
-      return {count(value) * scalar->op->cost, step * scalar->op->cost};
-    }
-    if (node.as<ir::op::MatMul>() != nullptr) {
-      // Its multiply-adds run nearer to the peak than other work does.
-      return {ir::floor_div(count(value) * over_slots(value.operand(0).shape().back()), 2), step};
-    }
-    if (node.as<ir::op::Linalg>() != nullptr) {
-      return {count(value.operand(0)) * over_slots(value.operand(0).shape().back()) * 4, step};
-    }
-    if (node.as<ir::op::Argsort>() != nullptr) return {count(value) * 256, step};
-    if (node.as<ir::op::Reduce>() != nullptr || node.as<ir::op::Prefix>() != nullptr) {
-      return {count(value.operand(0)) * static_cast<std::int64_t>(node.operands.size()), step};
-    }
-    if (node.as<ir::op::Gather>() != nullptr) return {count(value) * 8, step};
-    if (node.as<ir::op::Scatter>() != nullptr) return {count(value.operand(1)) * 16, step};
-    return {};
+  Cost cost_of_op(const ir::Node& node, bool in_sequence) const {
+    const Size work = over_slots(ir::additions(node));
+    if (!in_sequence || work == 0) return {work, 0};
+    const auto* scalar = node.as<ir::op::Scalar>();
+    return {work, scalar != nullptr ? scalar->op->cost : 1};
   }
 
   Cost cost_of_regions(const ir::Node& node, const std::vector<ir::Scope>& regions, bool in_sequence) {

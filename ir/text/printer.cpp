@@ -100,10 +100,15 @@ class Printer {
     return word(failure_names, failure.kind) + " " + text::quote(failure.message);
   }
 
+  /// An op with fields that are not printed elsewhere needs an overload, or it would not survive being saved.
   template <class Plain>
+    requires std::is_empty_v<Plain>
   static std::string attributes(const Plain&) {
     return {};
   }
+  static std::string attributes(const op::Param&) { return {}; }
+  static std::string attributes(const op::Scalar&) { return {}; }
+  static std::string attributes(const op::Cond&) { return {}; }
   static std::string attributes(const op::Constant& constant) {
     const Array& data = *constant.data;
     if (data.shape.empty()) return " " + exact_text(data.get(0));

@@ -2,18 +2,16 @@
 
 #include <algorithm>
 
+#include "ir/op_traits.h"
+
 namespace abreast::passes {
 
-bool is_compound(const Node& node) {
-  return node.as<op::Reduce>() || node.as<op::Prefix>() || node.as<op::Argsort>() || node.as<op::MatMul>() ||
-         node.as<op::Linalg>() || node.as<op::Scatter>() || node.as<op::Loop>();
-}
+bool is_compound(const Node& node) { return ir::kind_of(node) == ir::OpKind::Whole || node.as<op::Loop>(); }
 
 Size work(const Node& node) {
   constexpr std::int64_t work_of_a_step = 16;
   if (const auto* loop = node.as<op::Loop>()) return loop->trips * work_of_a_step;
-  const Size elements = ir::product(node.operands[0].shape());
-  return node.as<op::MatMul>() || node.as<op::Linalg>() ? elements * node.operands.back().shape().back() : elements;
+  return ir::terms(node);
 }
 
 LoopNest::LoopNest(const Program& program) {

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <map>
 
+#include "ir/op_traits.h"
 #include "passes/loops/cost.h"
 #include "passes/loops/sketch.h"
 #include "passes/loops/step.h"
@@ -13,60 +14,7 @@
 namespace abreast::passes {
 namespace {
 
-constexpr int whole = -1;
-
-/// For each operand, the axis of which one row is needed, or `whole`.
-using OperandAxes = std::vector<int>;
-
-/// The axis of a tensor that runs in step with this axis of a window into it, or `whole` if none moves with it.
-std::optional<int> followed_axis(const std::vector<AxisMap>& window, int axis, const Shape& tensor, const Size& rows) {
-  int found = whole;
-  for (int k = 0; k < std::ssize(window); ++k) {
-    if (window[k].axis != axis) continue;
-    if (found != whole || window[k] != AxisMap{.axis = axis} || tensor[k] != rows) return std::nullopt;
-    found = k;
-  }
-  return found;
-}
-
-std::optional<int> reshaped_axis(const Shape& result, int axis, const Shape& source) {
-  const Size before = ir::product(std::span(result).first(axis));
-  for (int k = 0; k < std::ssize(source); ++k) {
-    if (source[k] == result[axis] && ir::product(std::span(source).first(k)) == before) return k;
-  }
-  return std::nullopt;
-}
-
-std::optional<OperandAxes> layout_axes(const Node& node, int axis) {
-  const Shape& shape = node.types[0].shape;
-  const auto only = [](std::optional<int> found) { return found ? std::optional(OperandAxes{*found}) : std::nullopt; };
-  OperandAxes axes(node.operands.size(), axis);
-  if (const auto* view = node.as<op::View>()) {
-    return only(followed_axis(view->axes, axis, node.operands[0].shape(), shape[axis]));
-  }
-  if (node.as<op::Reshape>()) return only(reshaped_axis(shape, axis, node.operands[0].shape()));
-  if (const auto* concat = node.as<op::Concat>(); concat && concat->axis != axis) return axes;
-  if (const auto* update = node.as<op::Update>(); update && update->axes[axis].axis != AxisMap::fixed) {
-    axes[1] = update->axes[axis].axis;
-    if (followed_axis(update->axes, axes[1], shape, node.operands[1].shape()[axes[1]]) == axis) return axes;
-  }
-  if (node.as<op::Gather>() && axis < node.operands.back().rank()) {
-    axes[0] = whole;
-    return axes;
-  }
-  return std::nullopt;
-}
-
-std::optional<OperandAxes> operand_axes(const Node& node, int axis) {
-  OperandAxes same(node.operands.size(), axis);
-  if (node.as<op::Scalar>() || node.as<op::Require>() || node.as<op::Index>() || node.as<op::Reduce>()) return same;
-  if (node.as<op::Loop>() || node.as<op::Cond>() || node.operands.empty()) return std::nullopt;
-  const int from_end = node.operands[0].rank() - axis;
-  if (node.as<op::Prefix>() || node.as<op::Argsort>()) return from_end > 1 ? std::optional(same) : std::nullopt;
-  if (node.as<op::Linalg>()) return from_end > 2 ? std::optional(same) : std::nullopt;
-  if (!node.as<op::MatMul>()) return layout_axes(node, axis);
-  return OperandAxes{from_end == 1 ? whole : axis, from_end == 2 ? whole : axis};
-}
+constexpr int whole = ir::whole_operand;
 
 class RowSplit {
  public:
@@ -95,7 +43,8 @@ class RowSplit {
  private:
   struct Request {
     NodePtr node;
-    std::optional<OperandAxes> operands = std::nullopt;
+    /// For each operand, the axis of which one row is needed, or `whole`.
+    std::optional<std::vector<int>> operands = std::nullopt;
     Values row = {};
   };
 
@@ -131,7 +80,7 @@ class RowSplit {
       const int axis = entry->first.second;
       Request& wanted = entry->second;
       if (is_split_state(*wanted.node) && axis == axis_of(Value(wanted.node))) continue;
-      wanted.operands = operand_axes(*wanted.node, axis);
+      wanted.operands = ir::operand_axes(*wanted.node, axis);
       if (!wanted.operands) {
         request(Value(wanted.node), whole);
         continue;
