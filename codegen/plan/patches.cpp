@@ -1,4 +1,5 @@
-// Scatters and small updates, which cost only the elements that they touch when the old value is dead.
+// Scatters and small updates. Each is planned in two parts: a buffer that holds the old value, which is the old value's
+// own if nothing reads that again, and a kernel that combines the patch into it and touches nothing else.
 #include <algorithm>
 #include <utility>
 
@@ -13,132 +14,169 @@ using ir::Value;
 
 namespace {
 
-/// Adds a step's part of a scatter's patch, whose first axis is short and may run along memory.
-void add_windows(Evaluator& evaluator, const ir::Node& scatter, const Memory& whole, const Size& step) {
-  Builder& b = evaluator.group().builder();
-  const Value& patch = scatter.operands[1];
-  const auto add_window = [&](const Index& rest) {
+ir::Combine combine_of(const ir::Node& node) {
+  const auto* scatter = node.as<op::Scatter>();
+  return scatter != nullptr ? scatter->combine : node.as<op::Update>()->combine;
+}
+
+bool has_atomic(const ir::Target& target, ir::Combine how, DType dtype) {
+  if (!target.is_gpu()) return dtype != boolean;
+  return ir::byte_width(dtype) >= 4 && (how == ir::Combine::Add || !ir::is_float(dtype));
+}
+
+/// Lowers the combining of a Scatter's or an Update's patch into `whole`.
+class PatchWriter {
+ public:
+  PatchWriter(const ir::Target& target, const ir::Node& node, Memory whole)
+      : target_(target), node_(node), patch_(node.operands[1]), whole_(std::move(whole)), how_(combine_of(node)) {}
+
+  /// Whether two elements of the patch may land on one place.
+  bool may_collide() const { return node_.as<op::Scatter>() != nullptr && !node_.as<op::Scatter>()->unique; }
+  /// Whether it is wrong to give each element of the patch a step of its own.
+  bool lacks_atomics() const { return accumulates() && !is_atomic(); }
+
+  void write_element(Evaluator& evaluator, const Index& index) const {
+    Group& group = evaluator.group();
+    const Index place = place_of(evaluator, index);
+    const Id value = evaluator.element(patch_, index);
+    if (is_atomic()) {
+      group.builder().accumulate(whole_.at(place), how_ == ir::Combine::Add ? ir::Core::Add : ir::Core::Max, value);
+    } else {
+      group.store(whole_, place, combine(group.builder(), how_, group.load(whole_, place), value));
+    }
+  }
+
+  /// Writes the elements whose index begins with `step`.
+  void write_part(Evaluator& evaluator, const Index& step) const {
+    const Shape rest = patch_axes_from(step.size());
+    // A short first axis of the part is often a window that overlaps those of the neighbouring steps.
+    const std::int64_t width = rest.empty() || step.size() != 1 ? 0 : rest[0].constant().value_or(0);
+    if (is_atomic() && how_ == ir::Combine::Add && cost::adds_with_neighbours(target_, width)) {
+      const auto add = [&](const Index& inner) { add_window(evaluator, step[0], width, inner); };
+      evaluator.group().for_each(patch_axes_from(2), add, cost::cheap_step);
+    } else if (accumulates() && rest.size() > 1 && cost::adds_column_by_column(target_, width)) {
+      evaluator.group().builder().loop(width, [&](const Size& k) { write_each(evaluator, {step[0], k}); });
+    } else {
+      write_each(evaluator, step);
+    }
+  }
+
+ private:
+  bool accumulates() const { return may_collide() && how_ != ir::Combine::Set; }
+  bool is_atomic() const { return accumulates() && has_atomic(target_, how_, whole_.dtype); }
+
+  Shape patch_axes_from(std::size_t first) const {
+    return {patch_.shape().begin() + static_cast<std::ptrdiff_t>(first), patch_.shape().end()};
+  }
+
+  Index place_of(Evaluator& evaluator, const Index& index) const {
+    if (const auto* update = node_.as<op::Update>()) return apply_axes(lower_axes(evaluator, update->axes), index);
+    return indexed_position(evaluator, std::span(node_.operands).subspan(2), index);
+  }
+
+  void write_each(Evaluator& evaluator, const Index& leading) const {
+    evaluator.group().for_each(patch_axes_from(leading.size()),
+                               [&](const Index& rest) { write_element(evaluator, join(leading, rest)); });
+  }
+
+  /// Adds patch[step, :, inner...]. If that is a run in memory, neighbouring steps first sum what they share.
+  void add_window(Evaluator& evaluator, const Size& step, std::int64_t width, const Index& inner) const {
+    Builder& b = evaluator.group().builder();
     std::vector<Memory> places;
     std::vector<Id> terms;
     bool is_run = true;
-    for (std::int64_t k = 0; k < patch.shape()[1].offset(); ++k) {
-      const Index index = join(Index{step, k}, rest);
-      places.push_back(whole.at(indexed_position(evaluator, std::span(scatter.operands).subspan(2), index)));
-      terms.push_back(evaluator.element(patch, index));
+    for (std::int64_t k = 0; k < width; ++k) {
+      const Index index = join(Index{step, k}, inner);
+      places.push_back(whole_.at(place_of(evaluator, index)));
+      terms.push_back(evaluator.element(patch_, index));
       is_run = is_run && places.back().offset == places[0].offset + k;
     }
-    if (is_run) return add_with_neighbours(b, places[0], terms, b.is_less(step + 1, patch.shape()[0]));
+    if (is_run) return add_with_neighbours(b, places[0], terms, b.is_less(step + 1, patch_.shape()[0]));
     for (std::size_t k = 0; k < terms.size(); ++k) b.accumulate(places[k], ir::Core::Add, terms[k]);
-  };
-  evaluator.group().for_each({patch.shape().begin() + 2, patch.shape().end()}, add_window, cost::cheap_step);
-}
+  }
+
+  const ir::Target& target_;
+  const ir::Node& node_;
+  const Value& patch_;
+  Memory whole_;
+  ir::Combine how_;
+};
 
 }  // namespace
 
 bool Planner::can_patch_in_place(const Unit& unit) {
-  const ir::NodePtr& node = unit.nodes.back();
-  const Value& old_value = node->operands[0];
-  const auto stands_in_the_way = [&](const Result& result) {
-    return result.permuted.source == old_value ||
-           (result.permuted.source == Value(node) && result.value != Value(node));
+  const Value patched(unit.nodes.back());
+  const Value& old_value = patched.operand(0);
+  const bool is_dead = open_->temporaries.contains(old_value.id()) && open_->readers[old_value] == 0 &&
+                       std::ranges::count(patched.node().operands, old_value) == 1;
+  const auto needs_own_buffer = [&](const Result& result) {
+    return result.permuted.source == old_value || (result.permuted.source == patched && result.value != patched);
   };
+  if (!is_dead || std::ranges::any_of(open_->results, needs_own_buffer)) return false;
+
+  // What is computed in the patch's own kernel cannot be set aside before it.
   const auto reads_old_value = [&](const Value& input) {
     return input != old_value && open_->fusion->sources_of(input).contains(old_value);
   };
-  return open_->temporaries.contains(old_value.id()) && open_->readers[old_value] == 0 &&
-         std::ranges::none_of(open_->results, stands_in_the_way) &&
-         std::ranges::count(node->operands, old_value) == 1 &&
-         (unit.nodes.size() == 1 || std::ranges::none_of(ir::strict_inputs(*node), reads_old_value));
+  return unit.nodes.size() == 1 || std::ranges::none_of(ir::strict_inputs(patched.node()), reads_old_value);
 }
 
-Memory Planner::buffer_to_patch(const Unit& unit) {
-  const Value patched(unit.nodes.back());
+ir::Values Planner::take_over_old_value(const Value& patched) {
   const Value& old_value = patched.operand(0);
-  if (!can_patch_in_place(unit)) {
-    // The copy can lie in whatever order of axes a result wants, and is made in that order.
-    const auto result =
-        std::ranges::find(open_->results, patched, [](const Result& each) { return each.permuted.source; });
-    if (result == open_->results.end() || result->value == patched) {
-      adopt(patched, dense_copy(old_value));
-    } else {
-      const Memory memory = result->destination ? *result->destination : allocate(result->value.type(), "scatter");
-      copy(ir::view(old_value, result->value.as<op::View>()->axes, result->value.shape()), memory);
-      result->buffer = memory.buffer;
-      result->is_stored = true;
-      bind(patched, unpermute(memory, result->permuted));
-    }
-    return memories_.at(patched);
-  }
-
-  // What the patch reads of the old value is set aside first.
+  ir::Values set_aside;
   for (const Value& input : ir::strict_inputs(patched.node())) {
     if (input == old_value || memories_.contains(input) || facts_.host_value(input)) continue;
     if (open_->fusion->sources_of(input).contains(old_value)) {
       bind(input, dense_copy(input));
-      set_aside_.push_back(input);
+      set_aside.push_back(input);
     }
   }
   open_->temporaries.erase(old_value.id());
   adopt(patched, memories_.at(old_value));
-  return memories_.at(patched);
+  return set_aside;
+}
+
+void Planner::copy_old_value(const Value& patched) {
+  const Value& old_value = patched.operand(0);
+  const auto result =
+      std::ranges::find(open_->results, patched, [](const Result& each) { return each.permuted.source; });
+  if (result == open_->results.end() || result->value == patched) return adopt(patched, dense_copy(old_value));
+
+  // A result wants the axes in another order, so the copy is made in that order.
+  const Memory memory = result->destination ? *result->destination : allocate(result->value.type(), "scatter");
+  copy(ir::view(old_value, result->value.as<op::View>()->axes, result->value.shape()), memory);
+  result->buffer = memory.buffer;
+  result->is_stored = true;
+  bind(patched, unpermute(memory, result->permuted));
 }
 
 void Planner::plan_patch(const Unit& unit) {
-  const ir::NodePtr& node = unit.nodes.back();
-  const Memory whole = buffer_to_patch(unit);
-  const Value& patch = node->operands[1];
-  const auto* scatter = node->as<op::Scatter>();
-  const ir::Combine how = scatter != nullptr ? scatter->combine : node->as<op::Update>()->combine;
-  const bool may_collide = scatter != nullptr && !scatter->unique;
-  const bool has_atomics = routing_.target().is_gpu() ? ir::byte_width(whole.dtype) >= 4 &&
-                                                            (how == ir::Combine::Add || !ir::is_float(whole.dtype))
-                                                      : whole.dtype != boolean;
-  const bool accumulates = may_collide && how != ir::Combine::Set;
+  const Value patched(unit.nodes.back());
+  ir::Values set_aside;
+  if (can_patch_in_place(unit)) {
+    set_aside = take_over_old_value(patched);
+  } else {
+    copy_old_value(patched);
+  }
 
-  const auto place_element = [&](Evaluator& evaluator, const Index& index) {
-    Group& group = evaluator.group();
-    Builder& b = group.builder();
-    const Index place = scatter != nullptr ? indexed_position(evaluator, std::span(node->operands).subspan(2), index)
-                                           : apply_axes(lower_axes(evaluator, node->as<op::Update>()->axes), index);
-    const Id value = evaluator.element(patch, index);
-    if (accumulates && has_atomics) {
-      b.accumulate(whole.at(place), how == ir::Combine::Add ? ir::Core::Add : ir::Core::Max, value);
-    } else {
-      group.store(whole, place, combine(b, how, group.load(whole, place), value));
-    }
-  };
-  Job job{.domain = patch.shape(),
-          .step = place_element,
-          .summary = std::string(ir::op_name(*node)),
-          .lanes = 1,
-          .in_order = may_collide,
-          .bytes = 3 * bytes_of(patch.type())};
+  const Value& patch = patched.operand(1);
+  const PatchWriter writer(routing_.target(), patched.node(), memories_.at(patched));
   const std::vector<ir::NodePtr> producers(unit.nodes.begin(), unit.nodes.end() - 1);
   const std::vector<Destination> destinations = destinations_of(producers);
-  if (!producers.empty() || (accumulates && !has_atomics)) {
-    job.domain = unit.domain;
-    job.step = [&](Evaluator& evaluator, const Index& step) {
-      evaluator.run_step(producers, *open_->storage, step, destinations, [&] {
-        const Shape rest(patch.shape().begin() + std::ssize(step), patch.shape().end());
-        const std::int64_t width = rest.empty() || step.size() != 1 ? 0 : rest[0].constant().value_or(0);
-        if (accumulates && has_atomics && how == ir::Combine::Add &&
-            cost::adds_with_neighbours(routing_.target(), width)) {
-          add_windows(evaluator, *node, whole, step[0]);
-        } else if (accumulates && rest.size() > 1 && cost::adds_column_by_column(routing_.target(), width)) {
-          evaluator.group().builder().loop(width, [&](const Size& k) {
-            const auto place = [&](const Index& index) { place_element(evaluator, join(Index{step[0], k}, index)); };
-            evaluator.group().for_each({rest.begin() + 1, rest.end()}, place);
-          });
-        } else {
-          evaluator.group().for_each(rest, [&](const Index& index) { place_element(evaluator, join(step, index)); });
-        }
-      });
-    };
-  }
-  launch(job);
+  const bool steps_are_elements = producers.empty() && !writer.lacks_atomics();
+  const auto lower_step = [&](Evaluator& evaluator, const Index& step) {
+    if (steps_are_elements) return writer.write_element(evaluator, step);
+    evaluator.run_step(producers, *open_->storage, step, destinations, [&] { writer.write_part(evaluator, step); });
+  };
+  launch({.domain = steps_are_elements ? patch.shape() : unit.domain,
+          .step = lower_step,
+          .summary = std::string(ir::op_name(patched.node())),
+          .lanes = 1,
+          .in_order = writer.may_collide(),
+          .bytes = 3 * bytes_of(patch.type())});
 
   for (const Destination& destination : destinations) memories_.try_emplace(destination.value, destination.memory);
-  for (const Value& input : std::exchange(set_aside_, {})) release(memories_.extract(input).mapped().buffer);
+  for (const Value& input : set_aside) release(memories_.extract(input).mapped().buffer);
 }
 
 }  // namespace abreast::codegen

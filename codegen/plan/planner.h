@@ -87,9 +87,10 @@ class Planner : private Surroundings {
   void plan_factorisation(const ir::NodePtr& node);
 
   // patches.cpp and long_prefix.cpp
-  /// Memory that holds the old value, and is now the node's own.
-  Memory buffer_to_patch(const Unit& unit);
   bool can_patch_in_place(const Unit& unit);
+  /// Gives a patched value its old value's buffer. Returns the inputs that read the old value, which it has copied.
+  ir::Values take_over_old_value(const ir::Value& patched);
+  void copy_old_value(const ir::Value& patched);
   void plan_patch(const Unit& unit);
   void plan_long_prefix(const ir::NodePtr& node);
 
@@ -100,8 +101,6 @@ class Planner : private Surroundings {
   Launcher launcher_;
   std::unordered_map<ir::Value, Memory> memories_;
   std::unordered_set<ir::Value> wanted_on_host_;
-  /// The values that were copied so that a patch may overwrite their source.
-  ir::Values set_aside_;
   Open* open_ = nullptr;
 };
 
