@@ -1,7 +1,6 @@
 """Runs every contender on the same data and device, checks the results, and compares the times with the targets."""
 
 import argparse
-import importlib.util
 import os
 import platform
 import re
@@ -13,7 +12,7 @@ import time
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from bench import page, report
+from bench import chart, page, report
 from bench.results import Run, by_machine
 from bench.runner import Runner
 from bench.workers import CONTENDERS, Contender, Worker, find_contender, worker_environment
@@ -45,6 +44,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--json", type=_absolute, metavar="FILE", help="save every measurement here")
     add("--markdown", type=Path, metavar="FILE", help="write the tables here, and the chart beside them as an SVG")
     add("--load", type=Path, action="append", metavar="FILE", help="report on this saved run; may be repeated")
+    add("--keep", type=Path, metavar="DIR", help="copy each loaded run here, with only what the tables need")
     return parser
 
 
@@ -118,11 +118,18 @@ def _measure(flags: argparse.Namespace, chosen: list[Workload], contenders: list
 
 def _publish(runs: list[Run], path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    picture = path.with_suffix(".svg") if importlib.util.find_spec("matplotlib") else None
-    if picture:
-        importlib.import_module("bench.chart").draw(runs, picture)
-    path.write_text(page.markdown(runs, picture.name if picture else None))
-    print(f"Wrote {path}", f"and {picture}." if picture else f"but no chart: {sys.executable} has no Matplotlib.")
+    picture = path.with_suffix(".svg")
+    chart.draw(runs, picture)
+    path.write_text(page.markdown(runs, picture.name))
+    print(f"Wrote {path} and {picture}.")
+
+
+def _keep(runs: list[Run], paths: list[Path]) -> None:
+    if len(set(paths)) < len(paths):
+        raise ValueError("--keep needs the loaded files to have different names")
+    for run, path in zip(runs, paths, strict=True):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        page.trimmed(run).save(path)
 
 
 def main() -> int:
@@ -130,8 +137,13 @@ def main() -> int:
     if flags.load:
         if not flags.markdown:
             raise ValueError("--load needs --markdown FILE")
-        _publish(by_machine([Run.load(path) for path in flags.load]), flags.markdown)
+        runs = [Run.load(path) for path in flags.load]
+        _publish(by_machine(runs), flags.markdown)
+        if flags.keep:
+            _keep(runs, [flags.keep / path.name for path in flags.load])
         return 0
+    if flags.keep:
+        raise ValueError("--keep needs --load FILE")
     chosen = _chosen_workloads(flags)
     if flags.list:
         print(*(workload.name for workload in chosen), sep="\n")

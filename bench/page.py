@@ -1,6 +1,7 @@
 """Runs as a page of Markdown, with a section for each machine."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import groupby
 
 from bench.report import number, summary
@@ -8,6 +9,11 @@ from bench.results import Measurement, Result, Run
 from bench.workloads import ABREAST, BEST_PEER, BY_HAND, JAX, SWEEP, WARM_COMPILE_SHARE, Target
 
 RIVALS = {BEST_PEER: "the best peer", BY_HAND: "by hand", JAX: "JAX"}
+# The figures that the page shows. Of any other contender it shows only the median.
+SHOWN = {
+    ABREAST: ("median_ms", "first_ms", "warm_first_ms", "warm_compilations", "launches", "temporary_bytes"),
+    JAX: ("median_ms", "first_ms"),
+}
 INTRODUCTION = """# Results
 
 `./dev bench --markdown` writes this page. [Benchmarks](benchmarks.md) has the workloads, the method and the command.
@@ -123,6 +129,20 @@ def _section(run: Run) -> list[str]:
         )
         parts += [f"### {run.title}: compile time and memory", legend, _compile_table(others)]
     return parts
+
+
+def trimmed(run: Run) -> Run:
+    """The run without the forms, figures and digits that the page does not show."""
+
+    def shown(measurement: Measurement) -> Measurement:
+        names = () if measurement.failure else SHOWN.get(measurement.contender, ("median_ms",))
+        return replace(measurement, figures={name: float(f"{measurement.figures[name]:.6g}") for name in names})
+
+    def trim(result: Result) -> Result:
+        kept = [*map(result.best, (ABREAST, *RIVALS)), *result.failures]
+        return replace(result, measurements=[shown(each) for each in result.measurements if each in kept])
+
+    return Run(run.setting, [trim(result) for result in run.results])
 
 
 def markdown(runs: list[Run], chart: str | None) -> str:

@@ -102,8 +102,10 @@ class Run:
         return "GPU" if self.setting["device"] == "cuda" else "CPU"
 
     def save(self, path: Path) -> None:
+        """As JSON, with a line for each workload."""
         results = [{**asdict(each), "speedup": each.speedup, "verdict": each.verdict} for each in self.results]
-        path.write_text(json.dumps({"setting": self.setting, "results": results}, indent=1) + "\n")
+        lines = ",\n".join(json.dumps(each, separators=(",", ":")) for each in results)
+        path.write_text(f'{{"setting": {json.dumps(self.setting)}, "results": [\n{lines}\n]}}\n')
 
     @staticmethod
     def load(path: Path) -> "Run":

@@ -132,6 +132,13 @@ class DriverTest(unittest.TestCase):
         self.assertIn("| 3 | 1 / 1,000 | 4.00 / **0.500** |", text)
         self.assertIn("| `sum` | **48** | 3.0 | 44 | 1 | 0 |", text)
 
+    def test_a_trimmed_run_gives_the_same_page(self):
+        rivals = [timed("jax", 6), timed("jax", 7), timed("torch", 4), timed("torch", 0.1, failure="wrong")]
+        run = run_of(Result("sum", [], {}, Target(3, "jax"), [timed("abreast", 2), timed("hand", 1), *rivals]))
+        trimmed = page.trimmed(run)
+        self.assertEqual(len(trimmed.results[0].measurements), 5)
+        self.assertEqual(page.markdown([trimmed], None), page.markdown([run], None))
+
     def test_runs_on_one_machine_are_joined(self):
         a, b, b_again = (against_jax(name, None, ours, 1) for name, ours in (("a", 1), ("b", 2), ("b", 3)))
         elsewhere = run_of(a, hardware="loom")
