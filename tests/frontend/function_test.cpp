@@ -324,6 +324,7 @@ TEST_P(Streaming, GivesTheResultsOfOnePiece) {
       {x - mean(x), argmax(x), var(x)},
       {sum(m, 0), sum(m, 1), m * 2, dot(m, tall)},
       {sum(scan(gathered, {.sequences = {starts}}))},
+      {inc_subtensor(m[2], m[0] * m[1])},
   };
   const std::vector<Tensor> arguments = {random_tensor({6, 3000}), random_tensor({20'000}), counting(2998)};
   constexpr std::size_t budget = 40'000;
