@@ -39,6 +39,9 @@ class Executable {
  public:
   /// The set must outlive it.
   Executable(Plan plan, KernelSet& kernels);
+  Executable(const Executable&) = delete;
+  Executable& operator=(const Executable&) = delete;
+  ~Executable();
 
   const Plan& plan() const { return plan_; }
   /// Whether the guards pass.
@@ -51,7 +54,7 @@ class Executable {
 
   KernelSet& kernels() const { return *kernels_; }
   Processor::Notes* notes() const { return notes_.get(); }
-  void* entry(int kernel) const { return entries_[kernel]; }
+  void* entry(int kernel) const { return loaded_[kernel]->entry; }
   void* constant(std::size_t number) const { return constants_[number].data(); }
   /// Which output the buffer holds, or -1.
   int output_of(int buffer) const { return output_of_[buffer]; }
@@ -60,9 +63,11 @@ class Executable {
   Plan plan_;
   KernelSet* kernels_;
   std::vector<int> output_of_;
+  /// Whether its commands nest so deeply that following them needs more than a small stack.
+  bool is_deep_;
   std::mutex mutex_;
   std::atomic<bool> prepared_ = false;
-  std::vector<void*> entries_;
+  KernelSet::Kernels loaded_;
   std::vector<Buffer> constants_;
   std::unique_ptr<Processor::Notes> notes_;
 };

@@ -1,10 +1,10 @@
 // Large blocks are mapped on huge-page boundaries and pooled, so that a steady call takes no page faults.
-#include <pthread.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <cstdlib>
 
+#include "runtime/fork.h"
 #include "runtime/memory.h"
 
 namespace abreast::runtime {
@@ -21,7 +21,7 @@ std::size_t gap_to(std::size_t alignment, void* address) {
 
 class HostMemory final : public Pool {
  public:
-  HostMemory() : Pool(in_bytes(sysconf(_SC_PHYS_PAGES)) / 4) {}
+  HostMemory() : Pool(in_bytes(sysconf(_SC_PHYS_PAGES)) / 4) { hold_across_forks(mutex()); }
 
   Buffer allocate(std::size_t bytes) override {
     if (bytes >= least_pooled) return Pool::allocate(bytes);
@@ -61,16 +61,11 @@ class HostMemory final : public Pool {
   void return_to_system(void* data, std::size_t bytes) noexcept override { munmap(data, bytes); }
 };
 
+HostMemory make_host_memory() { return {}; }
+
 }  // namespace
 
-Pool& host_memory() {
-  // Never destroyed, since a user's static tensors may outlive ours.
-  static Pool* const memory = [] {
-    constexpr auto unlock = [] { host_memory().mutex().unlock(); };
-    pthread_atfork([] { host_memory().mutex().lock(); }, unlock, unlock);
-    return new HostMemory;
-  }();
-  return *memory;
-}
+// Never destroyed, since a user's static tensors may outlive ours.
+Pool& host_memory() { return made_once<make_host_memory>(); }
 
 }  // namespace abreast::runtime

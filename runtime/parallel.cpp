@@ -1,6 +1,5 @@
 #include "runtime/parallel.h"
 
-#include <pthread.h>
 #include <sched.h>
 
 #include <algorithm>
@@ -11,17 +10,18 @@
 #endif
 
 #include "runtime/environment.h"
+#include "runtime/fork.h"
 
 namespace abreast::runtime {
 namespace {
+
+[[maybe_unused]] int generation_of_workers() { return fork_generation(); }
 
 /// Runs `work` on up to `workers` threads at once.
 void run_workers([[maybe_unused]] int workers, const std::function<void()>& work) {
 #if ABREAST_LLVM
   // A fork leaves oneTBB's workers behind, perhaps with their locks held.
-  static std::atomic<bool> workers_lost = false;
-  [[maybe_unused]] static const int watching = pthread_atfork(nullptr, nullptr, [] { workers_lost = true; });
-  if (!workers_lost) {
+  if (made_once<generation_of_workers>() == fork_generation()) {
     tbb::parallel_for(0, workers, [&](int /*worker*/) { work(); }, tbb::static_partitioner());
     return;
   }

@@ -1,18 +1,22 @@
 // Libraries that are loaded at first use, so that one binary runs with or without them.
 #pragma once
 
-#include <initializer_list>
+#include <filesystem>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace abreast::runtime {
 
-/// Stays loaded until the process ends.
+/// Stays loaded until the process ends, unless it is closed.
 class SharedLibrary {
  public:
-  /// Opens the first of `sonames` that the dynamic loader finds, or that lies under CUDA_HOME or /usr/local/cuda.
-  /// Throws DeviceError, which calls the library `title` and ends with `remedy`, if there is none.
-  SharedLibrary(std::string_view title, std::initializer_list<const char*> sonames, std::string_view remedy);
+  /// Opens the first of `places` that can be: each is a path, or a name for the dynamic loader to find. Throws
+  /// DeviceError, which calls the library `title` and ends with `remedy`, if none can.
+  SharedLibrary(std::string_view title, const std::vector<std::string>& places, std::string_view remedy);
+  static bool is_loaded(const std::string& name);
+  /// Neither it nor a copy may be used afterwards.
+  void close() const;
 
   /// T is a pointer to a function. Throws DeviceError if there is no such symbol.
   template <class T>
@@ -23,13 +27,14 @@ class SharedLibrary {
   void bind(T& function, const char* name) const {
     function = symbol<T>(name);
   }
-  /// What it was opened as.
-  const std::string& path() const { return path_; }
+  /// Where it was found.
+  const std::filesystem::path& path() const { return path_; }
 
  private:
   void* address_of(const char* name) const;
 
-  std::string title_, path_;
+  std::string title_;
+  std::filesystem::path path_;
   void* handle_ = nullptr;
 };
 

@@ -1,10 +1,12 @@
 #include "runtime/trace.h"
 
+#include <algorithm>
 #include <chrono>
 #include <optional>
 #include <string>
 
 #include "abreast/error.h"
+#include "runtime/cuda/places.h"
 #include "runtime/environment.h"
 #include "runtime/shared_library.h"
 
@@ -20,7 +22,9 @@ std::optional<Nvtx> load_nvtx() {
   // Nsight Systems and Nsight Compute set this in the programs that they start.
   if (!environment_text("NVTX_INJECTION64_PATH")) return std::nullopt;
   try {
-    const SharedLibrary library("NVTX", {"libnvtx3interop.so.1", "libnvToolsExt.so.1"}, "install the CUDA toolkit");
+    std::vector<std::string> places = cuda::places_of({13, "libnvtx3interop.so.1", "nvtx"});
+    std::ranges::copy(cuda::places_of({12, "libnvToolsExt.so.1", "nvtx"}), std::back_inserter(places));
+    const SharedLibrary library("NVTX", places, "install the CUDA toolkit");
     Nvtx nvtx;
     library.bind(nvtx.push, "nvtxRangePushA");
     library.bind(nvtx.pop, "nvtxRangePop");

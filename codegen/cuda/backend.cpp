@@ -7,10 +7,12 @@
 
 #include "codegen/cuda/emitter.h"
 #include "ir/failure.h"
-#include "runtime/shared_library.h"
+#include "runtime/cuda/toolkit.h"
 
 namespace abreast::codegen::cuda {
 namespace {
+
+using runtime::cuda::Toolkit;
 
 /// The part of nvrtc.h that is used here.
 struct Nvrtc {
@@ -25,9 +27,7 @@ struct Nvrtc {
   };
 
   Nvrtc() {
-    const runtime::SharedLibrary library("NVRTC", {"libnvrtc.so.13", "libnvrtc.so.12"},
-                                         "install the CUDA toolkit, version 12 or 13, or run on the CPU");
-    library.bind(version, "nvrtcVersion");
+    const runtime::SharedLibrary& library = Toolkit::chosen().nvrtc();
     library.bind(describe, "nvrtcGetErrorString");
     library.bind(create, "nvrtcCreateProgram");
     library.bind(destroy, "nvrtcDestroyProgram");
@@ -52,7 +52,6 @@ struct Nvrtc {
     return bytes;
   }
 
-  int (*version)(int* major, int* minor) = nullptr;
   const char* (*describe)(int result) = nullptr;
   int (*create)(Program*, const char* source, const char* name, int header_count, const char* const* headers,
                 const char* const* header_names) = nullptr;
@@ -75,15 +74,13 @@ std::string without_null(std::string text) {
 class CudaBackend final : public Backend {
  public:
   explicit CudaBackend(int compute_capability)
-      : architecture_(fmt::format("--gpu-architecture=sm_{}", compute_capability)) {}
+      : compute_capability_(compute_capability),
+        architecture_(fmt::format("--gpu-architecture=sm_{}", compute_capability)) {}
 
   std::string emit(const kernel::Kernel& kernel) const override { return emit_cuda(kernel); }
 
   std::string identity() const override {
-    int major = 0;
-    int minor = 0;
-    nvrtc().check(nvrtc().version(&major, &minor));
-    std::string text = fmt::format("NVRTC {}.{}", major, minor);
+    std::string text = Toolkit::chosen().compiler_name();
     for (const char* option : options()) text.append(" ").append(option);
     return text;
   }
@@ -100,6 +97,7 @@ class CudaBackend final : public Backend {
   }
 
   std::string translate(const std::string& source, const Nvrtc::Output& output) const {
+    Toolkit::chosen().check_architecture(compute_capability_);
     const Nvrtc& compiler = nvrtc();
     Nvrtc::Program program = nullptr;
     compiler.check(compiler.create(&program, source.c_str(), "kernel.cu", 0, nullptr, nullptr));
@@ -114,6 +112,7 @@ class CudaBackend final : public Backend {
         fmt::format("function: NVRTC failed with {} for {}: {}", compiler.describe(result), architecture_, log));
   }
 
+  int compute_capability_;
   std::string architecture_;
 };
 

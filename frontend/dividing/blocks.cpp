@@ -10,6 +10,7 @@
 #include "frontend/function/state.h"
 #include "frontend/ops/operand.h"
 #include "ir/build.h"
+#include "runtime/stack.h"
 
 namespace abreast {
 namespace {
@@ -37,6 +38,9 @@ ir::Program optimised(const frontend::FunctionState& state) {
 }  // namespace
 
 struct Blocks::State {
+  static std::shared_ptr<const State> make(const Function& f, const std::vector<Tensor>& arguments,
+                                           const std::vector<std::size_t>& large, int axis);
+
   std::vector<Tensor> common;
   std::vector<std::vector<int64_t>> shapes;
   int axis = 0;
@@ -46,8 +50,11 @@ struct Blocks::State {
   std::optional<Function> probe, function;
 };
 
-Blocks::Blocks(const Function& f, const std::vector<Tensor>& arguments, const std::vector<std::size_t>& large,
-               int axis) {
+Blocks::Blocks(const Function& f, const std::vector<Tensor>& arguments, const std::vector<std::size_t>& large, int axis)
+    : state_(runtime::with_deep_stack([&] { return State::make(f, arguments, large, axis); })) {}
+
+std::shared_ptr<const Blocks::State> Blocks::State::make(const Function& f, const std::vector<Tensor>& arguments,
+                                                         const std::vector<std::size_t>& large, int axis) {
   const frontend::FunctionState& whole = frontend::FunctionState::of(f);
   if (!whole.definition().writes.empty()) fail<Error>(op, "a function with updates cannot be divided");
   frontend::Signature(whole.definition().user_inputs()).accept(arguments);
@@ -108,7 +115,7 @@ Blocks::Blocks(const Function& f, const std::vector<Tensor>& arguments, const st
   FunctionOptions options = whole.options();
   options.check_finite = false;  // the checks are in the graph already
   state->function = abreast::function(frontend::wrap(inputs), frontend::wrap(blocks), options);
-  state_ = state;
+  return state;
 }
 
 Blocks::Block Blocks::block(int64_t start, int64_t stop) const {

@@ -11,6 +11,7 @@
 #include "frontend/dividing/stage.h"
 #include "frontend/function/slot_values.h"
 #include "ir/text.h"
+#include "runtime/stack.h"
 #include "runtime/tensor_data.h"
 
 namespace abreast::frontend {
@@ -127,7 +128,7 @@ class Pass {
     return false;
   }
 
-  const Variant* plan() const { return chunk_.engine->latest(); }
+  Engine* engine() const { return chunk_.engine; }
   const std::vector<Tensor>& rows() const { return rows_; }
   std::vector<Tensor> stacks() const {
     std::vector<Tensor> stacks(partials_.size());
@@ -256,7 +257,7 @@ Results stream(Streamer& streamer, const ir::Program& program, std::span<const T
     if (!pass.run()) return std::nullopt;
     for (std::size_t k = 0; k < stage->rows.size(); ++k) results[stage->rows[k].output] = pass.rows()[k];
     stacks = pass.stacks();
-    streamer.set_latest(pass.plan());
+    streamer.set_latest(pass.engine());
   }
   if (stage->rest.outputs.empty()) return results;
   const Streamer::Bound rest = streamer.bind(stage->rest, joined(arguments, stacks));
@@ -281,7 +282,8 @@ std::pair<ir::Value, Tensor> lengths_alone(const ir::Value& input, const Tensor&
 
 Results Streamer::run(std::span<const Tensor> arguments, Device device, std::size_t budget) {
   constexpr int most_passes = 16;
-  return stream(*this, whole_.program(), arguments, device, budget, most_passes);
+  return runtime::with_deep_stack(
+      [&] { return stream(*this, whole_.program(), arguments, device, budget, most_passes); });
 }
 
 Streamer::Bound Streamer::bind(ir::Program program, std::vector<Tensor> arguments) {
@@ -292,6 +294,7 @@ Streamer::Bound Streamer::bind(ir::Program program, std::vector<Tensor> argument
     if (used.contains(&input.node()) || arguments[i].size() == 0) continue;
     std::tie(input, arguments[i]) = lengths_alone(input, arguments[i]);
   }
+  const runtime::ForkDelay delay;
   const std::scoped_lock lock(mutex_);
   std::unique_ptr<Engine>& engine = engines_[ir::print(program)];
   if (!engine) engine = std::make_unique<Engine>(program, whole_.settings(), whole_.totals());

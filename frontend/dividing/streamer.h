@@ -33,15 +33,15 @@ class Streamer {
   std::optional<std::vector<Tensor>> run(std::span<const Tensor> arguments, Device device, std::size_t budget);
 
   /// The plan of the latest chunk, if any.
-  const Variant* latest() const { return latest_; }
-  void set_latest(const Variant* variant) { latest_ = variant; }
+  std::shared_ptr<const Variant> latest() const { return latest_ != nullptr ? latest_.load()->latest() : nullptr; }
+  void set_latest(Engine* chunks) { latest_ = chunks; }
 
   /// An argument whose values the program never reads is swapped for an empty one that has its lengths.
   Bound bind(ir::Program program, std::vector<Tensor> arguments);
 
  private:
   const Engine& whole_;
-  std::atomic<const Variant*> latest_ = nullptr;
+  std::atomic<Engine*> latest_ = nullptr;
   std::mutex mutex_;
   /// By the text of their programs, which are derived anew at each call.
   std::map<std::string, std::unique_ptr<Engine>> engines_;

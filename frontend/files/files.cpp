@@ -11,6 +11,7 @@
 #include "frontend/files/saved.h"
 #include "ir/text.h"
 #include "runtime/npy.h"
+#include "runtime/stack.h"
 
 namespace abreast {
 namespace {
@@ -70,18 +71,20 @@ Tensor load_tensor(const std::string& path) {
 }
 
 void save(const Function& function, const std::string& path) {
-  const std::string text = frontend::to_text(function);
+  const std::string text = runtime::with_deep_stack([&] { return frontend::to_text(function); });
   if (text.size() > ir::max_text_bytes) fail("save", path, too_long(text.size()));
   replace_file(path, [&](std::ostream& out) { out << text; });
 }
 
 std::string to_text(const Function& function) {
-  std::string text = frontend::to_text(function);
+  std::string text = runtime::with_deep_stack([&] { return frontend::to_text(function); });
   if (text.size() > ir::max_text_bytes) throw Error("to_text: " + too_long(text.size()));
   return text;
 }
 
-Function from_text(std::string_view text, const FunctionOptions& options) { return frontend::from_text(text, options); }
+Function from_text(std::string_view text, const FunctionOptions& options) {
+  return runtime::with_deep_stack([&] { return frontend::from_text(text, options); });
+}
 
 Function load_function(const std::string& path, const FunctionOptions& options) {
   std::ifstream in = open_file("load_function", path);
@@ -90,7 +93,7 @@ Function load_function(const std::string& path, const FunctionOptions& options) 
   std::string text(bytes, '\0');
   if (!in.seekg(0).read(text.data(), std::ssize(text))) fail("load_function", path, system_cause());
   try {
-    return frontend::from_text(text, options);
+    return from_text(text, options);
   } catch (const InternalError&) {
     throw;
   } catch (const Error& error) {

@@ -158,7 +158,7 @@ LockedVariables::LockedVariables(const Definition& definition) {
   }
   std::ranges::sort(cells);
   cells.erase(std::ranges::unique(cells).begin(), cells.end());
-  for (SharedCell* cell : cells) locks_.emplace_back(cell->mutex);
+  for (SharedCell* cell : cells) locks_.emplace_back(cell->lock.get());
 }
 
 Definition define(const std::vector<Expr>& inputs, const std::vector<Expr>& outputs, const FunctionOptions& options) {

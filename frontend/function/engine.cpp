@@ -11,6 +11,7 @@
 #include "ir/text.h"
 #include "runtime/environment.h"
 #include "runtime/parallel.h"
+#include "runtime/stack.h"
 #include "runtime/tensor_data.h"
 #include "runtime/trace.h"
 
@@ -137,17 +138,6 @@ Stats Totals::read() const {
           .bytes_to_host = bytes_to_host};
 }
 
-Variant::Variant(codegen::Compiled compiled, ir::Program specialised, std::vector<passes::Remark> pass_remarks,
-                 Device on, runtime::KernelSet& kernels)
-    : device(on),
-      program(std::move(specialised)),
-      remarks(std::move(pass_remarks)),
-      planned(std::move(compiled.outputs)),
-      groups(std::move(compiled.groups)),
-      executable(std::move(compiled.plan), kernels) {
-  remarks.insert(remarks.end(), compiled.remarks.begin(), compiled.remarks.end());
-}
-
 Engine::Site::Site(Device where, const Settings& settings, Totals& totals)
     : device(where),
       target(target_of(where, settings)),
@@ -165,7 +155,7 @@ std::vector<Tensor> Engine::run(std::span<const Tensor> arguments, const Request
   const Device device = request.device;
   const std::size_t byte_limit = room_beside(arguments, request);
   const SlotValues slots(layout_, arguments, device);
-  Variant& variant = find_or_make(device, slots.values());
+  const std::shared_ptr<Variant> variant = find_or_make(device, slots.values());
 
   runtime::Run run = {.slots = slots.values(),
                       .destinations = request.destinations,
@@ -189,39 +179,25 @@ std::vector<Tensor> Engine::run(std::span<const Tensor> arguments, const Request
     }
   }
   run.arguments = {addresses.data(), addresses.size()};
-  variant.executable.run(run);
+  variant->executable.run(run);
   totals_->add(run);
   for (std::int64_t i = 0; i < run.read_backs; ++i) totals_->add_transfer(device, Device::cpu(), sizeof(std::int64_t));
   return std::move(run.results);
 }
 
-Variant& Engine::variant_for(std::span<const Tensor> arguments, Device device) {
+std::shared_ptr<Variant> Engine::variant_for(std::span<const Tensor> arguments, Device device) {
   return find_or_make(device, SlotValues(layout_, arguments, device).values());
 }
 
-Variant* Engine::find(Device device, std::span<const std::int64_t> slots) const {
-  Variant* variant = first_;
-  while (variant != nullptr && !(variant->device == device && variant->executable.serves(slots))) {
-    variant = variant->next;
-  }
-  return variant;
-}
-
-Variant& Engine::find_or_make(Device device, std::span<const std::int64_t> slots) {
-  Variant* variant = find(device, slots);
-  if (variant == nullptr) {
-    const std::scoped_lock lock(mutex_);
-    variant = find(device, slots);
-    if (variant == nullptr) {
-      std::unique_ptr<Variant> made = make(site_of(device), slots);
-      std::atomic<Variant*>& link = variants_.empty() ? first_ : variants_.back()->next;
-      variant = variants_.emplace_back(std::move(made)).get();
-      link = variant;
-      ++totals_->plans;
-    }
-  }
-  if (latest_.load(std::memory_order_relaxed) != variant) latest_ = variant;
-  return *variant;
+std::shared_ptr<Variant> Engine::find_or_make(Device device, std::span<const std::int64_t> slots) {
+  if (std::shared_ptr<Variant> found = plans_.find(device, slots)) return found;
+  const runtime::ForkDelay delay;
+  const std::scoped_lock lock(mutex_);
+  if (std::shared_ptr<Variant> made_meanwhile = plans_.find(device, slots)) return made_meanwhile;
+  std::shared_ptr<Variant> made = runtime::with_deep_stack([&] { return make(site_of(device), slots); });
+  plans_.add(made);
+  ++totals_->plans;
+  return made;
 }
 
 Engine::Site& Engine::site_of(Device device) {
@@ -229,7 +205,7 @@ Engine::Site& Engine::site_of(Device device) {
   return site != sites_.end() ? *site : sites_.emplace_back(device, settings_, *totals_);
 }
 
-std::unique_ptr<Variant> Engine::make(Site& site, std::span<const std::int64_t> slots) {
+std::shared_ptr<Variant> Engine::make(Site& site, std::span<const std::int64_t> slots) {
   const runtime::Span span(runtime::Event::Kind::plan, "plan");
   const codegen::Call call = {program_.inputs, layout_, slots};
   ir::Assumptions sizes = codegen::assumptions_for(call);
@@ -238,7 +214,7 @@ std::unique_ptr<Variant> Engine::make(Site& site, std::span<const std::int64_t> 
   try {
     ir::Program program = passes::specialise(program_, sizes, context);
     codegen::Compiled compiled = codegen::make_plan(program, call, sizes, site.target, settings_.codegen, context);
-    return std::make_unique<Variant>(std::move(compiled), std::move(program), std::move(context.remarks), site.device,
+    return std::make_shared<Variant>(std::move(compiled), std::move(program), std::move(context.remarks), site.device,
                                      site.kernels);
   } catch (const ShapeError&) {
     // A size overflowed. The program's own check for that names the op and the values.
@@ -264,7 +240,8 @@ std::int64_t Engine::example_length() const {
   return length;
 }
 
-const Variant& Engine::example(Device device) {
+std::shared_ptr<const Variant> Engine::example(Device device) {
+  const runtime::ForkDelay delay;
   const std::scoped_lock lock(mutex_);
   Site& site = site_of(device);
   for (std::int64_t length = example_length(); !site.example; length /= 32) {
@@ -275,7 +252,7 @@ const Variant& Engine::example(Device device) {
       if (length < 32) throw;
     }
   }
-  return *site.example;
+  return site.example;
 }
 
 }  // namespace frontend

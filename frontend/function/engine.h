@@ -12,6 +12,7 @@
 
 #include "abreast/function.h"
 #include "codegen/codegen.h"
+#include "frontend/function/plan_cache.h"
 #include "ir/graph.h"
 #include "passes/pipeline.h"
 #include "runtime/executable.h"
@@ -40,23 +41,6 @@ struct Totals {
   Stats read() const;
 };
 
-/// A plan for the calls that pass its guards.
-struct Variant {
-  Variant(codegen::Compiled compiled, ir::Program specialised, std::vector<passes::Remark> pass_remarks, Device on,
-          runtime::KernelSet& kernels);
-
-  Device device;
-  ir::Program program;
-  /// Of the passes, and then of codegen.
-  std::vector<passes::Remark> remarks;
-  /// As codegen::Compiled's.
-  ir::Values planned;
-  std::vector<codegen::Compiled::Group> groups;
-  runtime::Executable executable;
-  /// The next one made.
-  std::atomic<Variant*> next = nullptr;
-};
-
 /// The choices of one call.
 struct Request {
   Device device = {};
@@ -66,7 +50,7 @@ struct Request {
   std::size_t byte_limit = std::numeric_limits<std::size_t>::max();
 };
 
-/// Safe to use from several threads. A call that finds its plan takes no lock here.
+/// Safe to use from several threads. A call that finds its plan does not wait for one that is being made.
 class Engine {
  public:
   Engine(const ir::Program& program, Settings settings, Totals& totals);
@@ -79,11 +63,11 @@ class Engine {
   /// The arguments fit the inputs, and may be on any device.
   std::vector<Tensor> run(std::span<const Tensor> arguments, const Request& request);
   /// The plan for such arguments, made if need be. The device may be an absent GPU.
-  Variant& variant_for(std::span<const Tensor> arguments, Device device);
+  std::shared_ptr<Variant> variant_for(std::span<const Tensor> arguments, Device device);
   /// The last that was run or asked for, if any.
-  const Variant* latest() const { return latest_; }
+  std::shared_ptr<const Variant> latest() { return plans_.latest(); }
   /// A plan for large arguments, to report on. No call uses it.
-  const Variant& example(Device device);
+  std::shared_ptr<const Variant> example(Device device);
   /// The length that stands for "large" in it.
   std::int64_t example_length() const;
 
@@ -94,24 +78,22 @@ class Engine {
     Device device;
     ir::Target target;
     runtime::KernelSet kernels;
-    std::unique_ptr<Variant> example;
+    std::shared_ptr<const Variant> example;
   };
 
-  Variant* find(Device device, std::span<const std::int64_t> slots) const;
-  Variant& find_or_make(Device device, std::span<const std::int64_t> slots);
+  std::shared_ptr<Variant> find_or_make(Device device, std::span<const std::int64_t> slots);
   Site& site_of(Device device);
-  std::unique_ptr<Variant> make(Site& site, std::span<const std::int64_t> slots);
+  std::shared_ptr<Variant> make(Site& site, std::span<const std::int64_t> slots);
 
   Settings settings_;
   Totals* totals_;
   ir::Program program_;
   std::vector<runtime::ArgumentSlots> layout_;
 
+  /// Held while a plan is made.
   std::mutex mutex_;
   std::deque<Site> sites_;
-  std::vector<std::unique_ptr<Variant>> variants_;
-  std::atomic<Variant*> first_ = nullptr;
-  std::atomic<const Variant*> latest_ = nullptr;
+  PlanCache plans_;
 };
 
 }  // namespace abreast::frontend

@@ -5,6 +5,7 @@
 #include "frontend/expr_access.h"
 #include "frontend/function/state.h"
 #include "ir/origin.h"
+#include "runtime/stack.h"
 
 namespace abreast {
 namespace {
@@ -16,7 +17,8 @@ std::vector<Expr> wrap_all(std::span<const ir::Value> values) {
 }  // namespace
 
 Function function(const std::vector<Expr>& inputs, const std::vector<Expr>& outputs, const FunctionOptions& options) {
-  return frontend::FunctionState::make(frontend::define(inputs, outputs, options), options);
+  return runtime::with_deep_stack(
+      [&] { return frontend::FunctionState::make(frontend::define(inputs, outputs, options), options); });
 }
 
 void record_source_lines(bool on, std::string (*current_line)()) { ir::record_origins(on, current_line); }

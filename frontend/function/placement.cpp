@@ -24,7 +24,18 @@ constexpr std::int64_t unknown_length = 64;
 
 struct Cost {
   Size work, depth;
+  /// The part of `work` that is in f64.
+  Size f64_work = 0;
+
+  Cost operator+(const Cost& other) const {
+    return {work + other.work, depth + other.depth, f64_work + other.f64_work};
+  }
 };
+
+bool involves_f64(const ir::Node& node) {
+  const auto is_f64 = [](const ir::Value& value) { return value.dtype() == f64; };
+  return node.types[0].dtype == f64 || std::ranges::any_of(node.operands, is_f64);
+}
 
 class Estimator {
  public:
@@ -51,10 +62,13 @@ class Estimator {
   Cost cost(const ir::Scope& scope, bool in_sequence) {
     Cost total;
     for (const ir::NodePtr& node : scope.nodes) {
-      const Cost one = scope.regions.contains(node.get())
-                           ? cost_of_regions(*node, scope.regions.at(node.get()), in_sequence)
-                           : cost_of_op(*node, in_sequence);
-      total = {total.work + one.work, total.depth + one.depth};
+      if (const auto regions = scope.regions.find(node.get()); regions != scope.regions.end()) {
+        total = total + cost_of_regions(*node, regions->second, in_sequence);
+        continue;
+      }
+      Cost one = cost_of_op(*node, in_sequence);
+      if (involves_f64(*node)) one.f64_work = one.work;
+      total = total + one;
     }
     return total;
   }
@@ -81,12 +95,12 @@ class Estimator {
     const auto* loop = node.as<ir::op::Loop>();
     if (loop == nullptr) {
       const Cost a = cost(regions[0], in_sequence), b = cost(regions[1], in_sequence);
-      return {a.work + b.work, a.depth + b.depth};
+      return a + b;
     }
     const Size trips = over_slots(loop->trips);
     guesses_.insert_or_assign(loop->index.id(), ir::floor_div(trips, 2));
     const Cost step = cost(regions[0], in_sequence || !loop->parallel);
-    return {trips * step.work, loop->parallel ? step.depth : trips * step.depth};
+    return {trips * step.work, loop->parallel ? step.depth : trips * step.depth, trips * step.f64_work};
   }
 
   std::unordered_map<std::uint64_t, Size> guesses_;
@@ -113,21 +127,27 @@ Placement::Placement(const ir::Program& program, std::span<const runtime::Argume
         estimator.bytes(inputs.first(resident)) + estimator.bytes(outputs.first(outputs.size() - updates));
     const Cost cost = estimator.cost(ir::arrange(outputs), false);
     work_ = cost.work;
+    f64_work_ = cost.f64_work;
     depth_ = cost.depth;
   } catch (const ShapeError&) {
     work_ = std::numeric_limits<std::int64_t>::max();
   }
 }
 
-Estimate Placement::estimate(std::span<const std::int64_t> slots) const {
+Estimate Placement::estimate(std::span<const std::int64_t> slots, const ir::Target& gpu) const {
   const double work = evaluate(work_, slots), depth = evaluate(depth_, slots), bytes = evaluate(touched_bytes_, slots);
   const double bandwidth = std::min(threads_ * core_bandwidth, host_bandwidth);
   Estimate estimate;
   estimate.cpu = std::max({work / (threads_ * core_operations), bytes / bandwidth, depth * cpu_latency});
   // The host reads and writes each byte on its way to the bus.
   estimate.transfers = evaluate(transferred_bytes_, slots) / std::min(bus_bandwidth, bandwidth / 2);
+  // The rates are those of the default GPU. Others have fewer multiprocessors, and most have few units for f64.
+  const ir::Target usual = ir::Target::cuda();
+  const double share = std::min(static_cast<double>(gpu.processors) / usual.processors, 1.0);
+  const double f64_surcharge = std::max(static_cast<double>(gpu.f64_slowdown) / usual.f64_slowdown - 1, 0.0);
+  const double gpu_work = (work + (f64_surcharge * evaluate(f64_work_, slots))) / share;
   estimate.gpu =
-      gpu_call + estimate.transfers + std::max({work / gpu_operations, bytes / gpu_bandwidth, depth * gpu_latency});
+      gpu_call + estimate.transfers + std::max({gpu_work / gpu_operations, bytes / gpu_bandwidth, depth * gpu_latency});
   return estimate;
 }
 

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "ir/graph.h"
+#include "ir/target.h"
 #include "runtime/plan.h"
 
 namespace abreast::frontend {
@@ -25,12 +26,13 @@ class Placement {
   Placement(const ir::Program& program, std::span<const runtime::ArgumentSlots> layout, std::size_t resident,
             std::size_t updates, int threads);
 
-  Estimate estimate(std::span<const std::int64_t> slots) const;
+  /// No GPU is taken to be faster than the default one.
+  Estimate estimate(std::span<const std::int64_t> slots, const ir::Target& gpu = ir::Target::cuda()) const;
 
  private:
   int threads_;
   // All over the arguments' slots.
-  ir::Size work_, depth_, touched_bytes_, transferred_bytes_;
+  ir::Size work_, f64_work_, depth_, touched_bytes_, transferred_bytes_;
 };
 
 }  // namespace abreast::frontend

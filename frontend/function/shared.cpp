@@ -62,15 +62,12 @@ Shared shared(const Tensor& value, std::string name, const std::vector<Dim>& siz
   return {frontend::wrap(frontend::shared_input(cell, ir::Values(cell->sizes.size()))), cell};
 }
 
-Tensor Shared::get() const {
-  const std::scoped_lock lock(cell_->mutex);
-  return cell_->value;
-}
+Tensor Shared::get() const { return cell_->read(); }
 
 void Shared::set(const Tensor& value) const {
   Tensor copy = frontend::checked_copy(*cell_, value);
-  const std::scoped_lock lock(cell_->mutex);
-  cell_->value = std::move(copy);
+  const std::scoped_lock lock(cell_->lock.get());
+  cell_->replace(copy);
 }
 
 }  // namespace abreast

@@ -10,6 +10,7 @@
 
 #include "abreast/function.h"
 #include "ir/graph.h"
+#include "runtime/fork.h"
 
 namespace abreast::frontend {
 
@@ -20,9 +21,20 @@ class SharedCell {
   /// The lengths that are fixed.
   std::vector<std::optional<std::int64_t>> sizes;
 
-  std::mutex mutex;
+  runtime::RenewedLock<std::mutex> lock;
   /// Its memory is never written: a new value is a new tensor.
   Tensor value;
+
+  /// For a caller that does not hold the lock.
+  Tensor read() {
+    const std::scoped_lock held(lock.get());
+    return value;
+  }
+  /// For one that does. It leaves the old value in `other`.
+  void replace(Tensor& other) {
+    const runtime::ForkDelay delay;
+    std::swap(value, other);
+  }
 };
 
 using Cells = std::vector<std::shared_ptr<SharedCell>>;

@@ -4,12 +4,12 @@
 
 #include <algorithm>
 
-#include "codegen/backend.h"
 #include "frontend/function/finite_checks.h"
 #include "frontend/function/slot_values.h"
 #include "ir/interpreter.h"
 #include "runtime/cuda/driver.h"
 #include "runtime/environment.h"
+#include "runtime/stack.h"
 #include "runtime/tensor_data.h"
 
 namespace abreast::frontend {
@@ -19,16 +19,10 @@ using runtime::TensorData;
 
 bool is_gpu(Device device) { return device.kind() == Device::Kind::cuda; }
 
-/// Many machines have a GPU and its driver, but no toolkit.
-bool can_compile_for_gpu() {
-  static const bool has_nvrtc = [] {
-    try {
-      return !codegen::backend_for(ir::Target::cuda())->identity().empty();
-    } catch (const DeviceError&) {
-      return false;
-    }
-  }();
-  return has_nvrtc;
+bool overlaps_any(const Tensor& tensor, std::span<const Tensor> others) {
+  return std::ranges::any_of(others, [&](const Tensor& other) {
+    return TensorData::of(other).view().overlaps(TensorData::of(tensor).view());
+  });
 }
 
 FunctionOptions resolved(FunctionOptions options) {
@@ -62,6 +56,7 @@ void check_output_tensors(const std::vector<Tensor>& tensors, std::span<const ir
 
 FunctionState::FunctionState(Definition definition, const FunctionOptions& options)
     : definition_(std::move(definition)), options_(resolved(options)), signature_(definition_.user_inputs()) {
+  const runtime::ForkDelay delay;
   Settings settings(options_);
   stabilised_ = {definition_.program.inputs, passes::stabilise(definition_.program.outputs)};
   if (options_.check_finite) stabilised_.outputs = with_finite_checks(stabilised_.outputs);
@@ -69,8 +64,10 @@ FunctionState::FunctionState(Definition definition, const FunctionOptions& optio
   engine_ = std::make_unique<Engine>(stabilised_, std::move(settings), totals_);
   streamer_.emplace(*engine_);
   if (options_.device == Device::automatic() && runtime::cuda::driver_installed()) {
-    placement_.emplace(engine_->program(), engine_->layout(), definition_.user_inputs().size(),
-                       definition_.writes.size(), engine_->settings().threads);
+    placer_ =
+        std::make_unique<Placer>(Placement(engine_->program(), engine_->layout(), definition_.user_inputs().size(),
+                                           definition_.writes.size(), engine_->settings().threads),
+                                 engine_->layout());
   }
 }
 
@@ -78,66 +75,71 @@ Function FunctionState::make(Definition definition, const FunctionOptions& optio
   return Function(std::make_shared<FunctionState>(std::move(definition), options));
 }
 
+Device FunctionState::fixed_device() const {
+  return options_.device == Device::automatic() ? Device::cpu() : options_.device;
+}
+
+std::vector<Tensor> FunctionState::with_variables(std::span<const Tensor> arguments) const {
+  std::vector<Tensor> all(arguments.begin(), arguments.end());
+  for (const auto& cell : definition_.reads) all.push_back(cell->read());
+  return all;
+}
+
+template <class Work>
+auto FunctionState::placed(std::span<const Tensor> arguments, const CallOptions& options, const Work& work) {
+  if (!placer_) return work(fixed_device());
+  const Device wanted =
+      definition_.reads.empty() ? placer_->wanted(arguments) : placer_->wanted(with_variables(arguments));
+  // A stream is of no use on the CPU, so its caller gets the GPU's own error.
+  return options.stream != nullptr ? work(wanted) : placer_->attempt(wanted, work);
+}
+
 std::vector<Tensor> FunctionState::call(std::span<const Tensor> arguments, const CallOptions& options) {
   const std::vector<Tensor> converted = signature_.accept(arguments);
   if (!converted.empty()) arguments = converted;
   totals_.calls.fetch_add(1, std::memory_order_relaxed);
-  if (!definition_.reads.empty() || !definition_.writes.empty()) return call_with_variables(arguments, options);
-  return run(arguments, place(arguments), options);
+  const bool has_variables = !definition_.reads.empty() || !definition_.writes.empty();
+  return placed(arguments, options, [&](Device device) {
+    return has_variables ? run_with_variables(arguments, device, options) : run(arguments, device, options);
+  });
 }
 
-std::vector<Tensor> FunctionState::call_with_variables(std::span<const Tensor> arguments, const CallOptions& options) {
+std::vector<Tensor> FunctionState::run_with_variables(std::span<const Tensor> arguments, Device device,
+                                                      const CallOptions& options) {
   LockedVariables variables(definition_);
   std::vector<Tensor> all(arguments.begin(), arguments.end());
-  for (const auto& cell : definition_.reads) all.push_back(cell->value);
-  const Device device = place(all);
   const Device home = is_gpu(device) ? device : Device::cpu();
-  for (std::size_t i = arguments.size(); const auto& cell : definition_.reads) {
+  for (const auto& cell : definition_.reads) {
     // An integer that sizes depend on is needed on the host.
-    const Device wanted = engine_ && engine_->layout()[i].by_value ? Device::cpu() : home;
-    totals_.add_transfer(cell->value.device(), wanted, bytes_to_bring(cell->value, wanted));
-    all[i++] = cell->value = cell->value.to(wanted);
+    const Device wanted = engine_ && engine_->layout()[all.size()].by_value ? Device::cpu() : home;
+    if (cell->value.device() != wanted) {
+      totals_.add_transfer(cell->value.device(), wanted, bytes_to_bring(cell->value, wanted));
+      Tensor moved = cell->value.to(wanted);
+      cell->replace(moved);
+    }
+    all.push_back(cell->value);
   }
   if (definition_.writes.empty()) variables.release();
 
   std::vector<Tensor> results = run(all, device, options);
   const auto updates = results.end() - static_cast<std::ptrdiff_t>(definition_.writes.size());
   if (updates != results.end() && !TensorData::of(*updates).pending.empty()) updates->wait();
-  for (auto update = updates; const auto& cell : definition_.writes) cell->value = *update++;
+  if (updates != results.end()) {
+    // A forked child sees all of the updates or none.
+    const runtime::ForkDelay delay;
+    for (auto update = updates; const auto& cell : definition_.writes) cell->replace(*update++);
+  }
   results.erase(updates, results.end());
   return results;
 }
 
 void FunctionState::compile(std::span<const Tensor> arguments) {
-  std::vector<Tensor> all = signature_.accept(arguments);
+  const std::vector<Tensor> converted = signature_.accept(arguments);
+  if (!converted.empty()) arguments = converted;
   if (!engine_) return;
-  if (all.empty()) all.assign(arguments.begin(), arguments.end());
-  for (const auto& cell : definition_.reads) {
-    const std::scoped_lock lock(cell->mutex);
-    all.push_back(cell->value);
-  }
-  engine_->variant_for(all, place(all)).executable.prepare(engine_->settings().threads);
-}
-
-Device FunctionState::place(std::span<const Tensor> arguments) {
-  if (options_.device != Device::automatic()) return options_.device;
-  if (!placement_) return Device::cpu();
-  for (const Tensor& argument : arguments) {
-    if (!is_gpu(argument.device())) continue;
-    cpu_estimate_.store(-1, std::memory_order_relaxed);
-    return argument.device();
-  }
-  const Estimate estimate = placement_->estimate(SlotValues(engine_->layout(), arguments, Device::cpu()).values());
-  cpu_estimate_.store(estimate.cpu, std::memory_order_relaxed);
-  gpu_estimate_.store(estimate.gpu, std::memory_order_relaxed);
-  transfer_estimate_.store(estimate.transfers, std::memory_order_relaxed);
-  return place_by_estimate(estimate);
-}
-
-Device FunctionState::place_by_estimate(const Estimate& estimate) {
-  // Asking about the GPU starts its driver, so that comes last.
-  const bool wanted = estimate.favours_gpu() || !Device::cpu().available();
-  return wanted && can_compile_for_gpu() && Device::cuda().available() ? Device::cuda() : Device::cpu();
+  placed(arguments, {}, [&](Device device) {
+    engine_->variant_for(with_variables(arguments), device)->executable.prepare(engine_->settings().threads);
+  });
 }
 
 std::vector<Tensor> FunctionState::run(std::span<const Tensor> arguments, Device device, const CallOptions& options) {
@@ -160,13 +162,10 @@ std::vector<Tensor> FunctionState::run_into(std::span<const Tensor> arguments, D
   check_output_tensors(outputs, definition_.user_outputs());
   std::vector<Tensor> destinations(definition_.program.outputs.size());
   for (std::size_t i = 0; i < outputs.size(); ++i) {
-    const auto overlaps = [&](const Tensor& other) {
-      return TensorData::of(other).view().overlaps(TensorData::of(outputs[i]).view());
-    };
-    if (std::ranges::count_if(outputs, overlaps) > 1) {
+    if (overlaps_any(outputs[i], std::span(outputs).subspan(i + 1))) {
       throw Error(fmt::format("function: the tensor for output {} overlaps that of another", i));
     }
-    if (outputs[i].device() == device && std::ranges::none_of(arguments, overlaps)) destinations[i] = outputs[i];
+    if (outputs[i].device() == device && !overlaps_any(outputs[i], arguments)) destinations[i] = outputs[i];
   }
 
   std::vector<Tensor> results = compute(arguments, {device, destinations});
@@ -182,6 +181,11 @@ std::vector<Tensor> FunctionState::run_into(std::span<const Tensor> arguments, D
     }
     // A plan may have handed one output's memory on to another.
     if (!in_place(i) && !TensorData::of(results[i]).buffer.owns()) results[i] = results[i].copy();
+    // No argument is overwritten while the GPU may still fail, and the call be made again.
+    if (i < outputs.size() && results[i].device() != outputs[i].device() && overlaps_any(outputs[i], arguments)) {
+      totals_.add_transfer(results[i].device(), outputs[i].device(), TensorData::of(outputs[i]).view().bytes());
+      results[i] = results[i].to(outputs[i].device());
+    }
   }
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     if (!in_place(i)) runtime::copy_into(outputs[i], results[i]);
@@ -192,7 +196,7 @@ std::vector<Tensor> FunctionState::run_into(std::span<const Tensor> arguments, D
 }
 
 std::vector<Tensor> FunctionState::compute(std::span<const Tensor> arguments, Request request) {
-  if (!engine_) return interpret(arguments);
+  if (!engine_) return runtime::with_deep_stack([&] { return interpret(arguments); });
   if (streamed_.load(std::memory_order_relaxed)) streamed_ = false;
   if (!is_gpu(request.device)) return engine_->run(arguments, request);
   if (options_.memory_limit > 0) request.byte_limit = static_cast<std::size_t>(options_.memory_limit);
@@ -205,7 +209,11 @@ std::vector<Tensor> FunctionState::compute(std::span<const Tensor> arguments, Re
 
 std::vector<Tensor> FunctionState::stream(std::span<const Tensor> arguments, const Request& request,
                                           std::string_view shortage) {
-  const std::size_t budget = std::min(request.byte_limit, runtime::processor_of(request.device).memory().available());
+  const std::size_t available = runtime::processor_of(request.device).memory().available();
+  // Chunks that fit in less would be slower than the CPU.
+  constexpr std::size_t least_worth_streaming = std::size_t{64} << 20;
+  if (placer_ && available < least_worth_streaming) throw MemoryError(std::string(shortage));
+  const std::size_t budget = std::min(request.byte_limit, available);
   std::optional<std::vector<Tensor>> results = streamer_->run(arguments, request.device, budget);
   if (!results) {
     throw MemoryError(fmt::format(
@@ -225,18 +233,16 @@ std::vector<Tensor> FunctionState::interpret(std::span<const Tensor> arguments) 
 }
 
 FunctionState::Subject FunctionState::subject() {
-  if (const Variant* latest = streamed_ ? streamer_->latest() : engine_->latest()) {
-    if (!placement_) return {latest, false, std::nullopt, false};
-    if (cpu_estimate_ < 0) return {latest, false, std::nullopt, true};
-    return {latest, false, Estimate{cpu_estimate_, gpu_estimate_, transfer_estimate_}, false};
+  Subject subject = {streamed_ ? streamer_->latest() : engine_->latest(), false, std::nullopt};
+  if (!subject.variant) {
+    subject.is_example = true;
+    const auto example = [&](Device device) { return engine_->example(device); };
+    const SlotValues large(engine_->layout(), engine_->program().inputs, engine_->example_length());
+    subject.variant =
+        placer_ ? placer_->attempt(placer_->wanted_for_host_data(large.values()), example) : example(fixed_device());
   }
-  if (!placement_) {
-    const bool automatic = options_.device == Device::automatic();
-    return {&engine_->example(automatic ? Device::cpu() : options_.device), true, std::nullopt, false};
-  }
-  const Estimate estimate = placement_->estimate(
-      SlotValues(engine_->layout(), engine_->program().inputs, engine_->example_length()).values());
-  return {&engine_->example(place_by_estimate(estimate)), true, estimate, false};
+  if (placer_) subject.reason = placer_->reason();
+  return subject;
 }
 
 }  // namespace abreast::frontend

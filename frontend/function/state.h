@@ -12,7 +12,7 @@
 #include "frontend/dividing/streamer.h"
 #include "frontend/function/definition.h"
 #include "frontend/function/engine.h"
-#include "frontend/function/placement.h"
+#include "frontend/function/placer.h"
 #include "frontend/function/signature.h"
 
 namespace abreast::frontend {
@@ -36,20 +36,23 @@ class FunctionState {
 
   /// The latest call, or one with large sizes.
   struct Subject {
-    const Variant* variant = nullptr;
+    std::shared_ptr<const Variant> variant;
     bool is_example = false;
-    /// Why it is on that device, if that was not the user's choice.
-    std::optional<Estimate> estimate;
-    bool data_on_gpu = false;
+    /// Why it is on that device, if there was a choice.
+    std::optional<Placer::Reason> reason;
   };
   bool latest_was_streamed() const { return streamed_; }
   /// Not in the interpreter.
   Subject subject();
 
  private:
-  Device place(std::span<const Tensor> arguments);
-  static Device place_by_estimate(const Estimate& estimate);
-  std::vector<Tensor> call_with_variables(std::span<const Tensor> arguments, const CallOptions& options);
+  /// What `work(device)` returns, for the device of a call with these arguments and the variables' present values.
+  template <class Work>
+  auto placed(std::span<const Tensor> arguments, const CallOptions& options, const Work& work);
+  /// The device of every call, where there is no choice.
+  Device fixed_device() const;
+  std::vector<Tensor> with_variables(std::span<const Tensor> arguments) const;
+  std::vector<Tensor> run_with_variables(std::span<const Tensor> arguments, Device device, const CallOptions& options);
   std::vector<Tensor> run(std::span<const Tensor> arguments, Device device, const CallOptions& options);
   std::vector<Tensor> run_into(std::span<const Tensor> arguments, Device device, const std::vector<Tensor>& outputs);
   std::vector<Tensor> compute(std::span<const Tensor> arguments, Request request);
@@ -66,9 +69,7 @@ class FunctionState {
   std::optional<Streamer> streamer_;
   std::atomic<bool> streamed_ = false;
   /// Only where there may be a choice.
-  std::optional<Placement> placement_;
-  /// Of the latest call that had the choice; negative before one, or if its data lay on a GPU.
-  std::atomic<double> cpu_estimate_ = -1, gpu_estimate_ = -1, transfer_estimate_ = -1;
+  std::unique_ptr<Placer> placer_;
 };
 
 }  // namespace abreast::frontend

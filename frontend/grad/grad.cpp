@@ -10,6 +10,7 @@
 #include "ir/op_fields.h"
 #include "ir/rewrite.h"
 #include "passes/pipeline.h"
+#include "runtime/stack.h"
 
 namespace abreast {
 
@@ -123,7 +124,7 @@ class Derivative {
 
   Values run(Values (*mode)(const Values&, const Values&, const Values&), const Values& seeds) const {
     try {
-      return mode(stable_, values_of(variables_), seeds);
+      return runtime::with_deep_stack([&] { return mode(stable_, values_of(variables_), seeds); });
     } catch (const NoDerivative& error) {
       fail<Error>(op_, "{}; stop_gradient treats its operand as a constant", error.what());
     }

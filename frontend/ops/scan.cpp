@@ -13,6 +13,7 @@
 #include "frontend/ops/scan_inputs.h"
 #include "ir/rewrite.h"
 #include "ir/variation.h"
+#include "runtime/stack.h"
 
 namespace abreast {
 
@@ -273,6 +274,7 @@ class LoopBuilder {
 }  // namespace
 
 std::vector<Expr> detail::build_loop(LoopKind kind, const Step& step, const ScanOptions& options) {
+  if (runtime::stack_is_nearly_full()) throw Error("scan: loops nest too deeply for this thread's stack");
   return LoopBuilder(kind, step, options).build();
 }
 

@@ -9,6 +9,7 @@
 #include "frontend/reports/inspect.h"
 #include "ir/text.h"
 #include "runtime/disk_cache.h"
+#include "runtime/stack.h"
 
 namespace abreast {
 namespace frontend {
@@ -16,10 +17,10 @@ namespace {
 
 using Subject = FunctionState::Subject;
 
-const Variant& variant_of(const Function& function) {
+Subject subject_of(const Function& function) {
   FunctionState& state = FunctionState::of(function);
   ir::expect(state.engine() != nullptr, "the interpreter has no plan");
-  return *state.subject().variant;
+  return runtime::with_deep_stack([&] { return state.subject(); });
 }
 
 /// Each kernel in the form that `render` gives it, under a heading that is a comment in that language.
@@ -42,12 +43,19 @@ std::string duration(double seconds) {
 std::string explain_device(const Subject& subject, Device asked) {
   const Device device = subject.variant->device;
   if (asked != Device::automatic()) return device.name() + (device.available() ? "" : ", which is not present");
-  if (subject.data_on_gpu) return device.name() + ", where its data lies";
-  if (!subject.estimate) return device.name() + ", since there is no GPU";
-  const Estimate& estimate = *subject.estimate;
-  return fmt::format("{}{} (estimates: {} on the CPU; {} on a GPU, with {} of transfers)", device.name(),
-                     estimate.favours_gpu() && !on_gpu(*subject.variant) ? ", since no GPU can be used" : "",
-                     duration(estimate.cpu), duration(estimate.gpu), duration(estimate.transfers));
+  if (!subject.reason) return device.name() + ", since there is no GPU";
+  const auto& [estimate, obstacle] = *subject.reason;
+  std::string text = device.name();
+  if (!obstacle.empty()) {
+    text += ", since the GPU cannot be used";
+  } else if (!estimate) {
+    text += ", where its data lies";
+  }
+  if (estimate) {
+    text += fmt::format(" (estimates: {} on the CPU; {} on a GPU, with {} of transfers)", duration(estimate->cpu),
+                        duration(estimate->gpu), duration(estimate->transfers));
+  }
+  return obstacle.empty() ? text : fmt::format("{}\n  - {}", text, obstacle);
 }
 
 /// Loops in the order of their first remark, and then all that is launched.
@@ -70,10 +78,11 @@ std::string explain_remarks(const std::vector<passes::Remark>& remarks) {
 
 }  // namespace
 
-const runtime::Plan& plan_of(const Function& function) { return variant_of(function).executable.plan(); }
+const runtime::Plan& plan_of(const Function& function) { return subject_of(function).variant->executable.plan(); }
 
 std::vector<runtime::cuda::Resources> kernel_usage(const Function& function) {
-  const Variant& variant = variant_of(function);
+  const Subject subject = subject_of(function);
+  const Variant& variant = *subject.variant;
   ir::expect(on_gpu(variant), "only CUDA kernels report their resources");
   std::vector<runtime::cuda::Resources> usage;
   for (const runtime::KernelSource& kernel : variant.executable.plan().kernels) {
@@ -86,36 +95,41 @@ std::vector<runtime::cuda::Resources> kernel_usage(const Function& function) {
 }  // namespace frontend
 
 std::string Function::ir(bool optimised) const {
-  if (!optimised) return ir::print(state_->definition().program);
-  if (state_->engine() == nullptr) return ir::print(state_->stabilised());
-  const frontend::Variant* latest = state_->engine()->latest();
-  return ir::print(latest != nullptr ? latest->program : state_->engine()->program());
+  return runtime::with_deep_stack([&] {
+    if (!optimised) return ir::print(state_->definition().program);
+    if (state_->engine() == nullptr) return ir::print(state_->stabilised());
+    const std::shared_ptr<const frontend::Variant> latest = state_->engine()->latest();
+    return ir::print(latest ? latest->program : state_->engine()->program());
+  });
 }
 
 std::string Function::kernels() const {
   if (state_->engine() == nullptr) return {};
-  const frontend::Variant& variant = frontend::variant_of(*this);
-  return frontend::list_kernels(variant, frontend::on_gpu(variant) ? "//" : ";",
+  const auto variant = frontend::subject_of(*this).variant;
+  return frontend::list_kernels(*variant, frontend::on_gpu(*variant) ? "//" : ";",
                                 [](const std::string& source) { return source; });
 }
 
 std::string Function::assembly() const {
   if (state_->engine() == nullptr) return {};
-  const frontend::Variant& variant = frontend::variant_of(*this);
-  return frontend::list_kernels(variant, frontend::on_gpu(variant) ? "//" : "#", [&](const std::string& source) {
-    return variant.executable.kernels().toolchain().assembly(source);
+  const auto variant = frontend::subject_of(*this).variant;
+  const runtime::ForkDelay delay;
+  return frontend::list_kernels(*variant, frontend::on_gpu(*variant) ? "//" : "#", [&](const std::string& source) {
+    return runtime::with_deep_stack([&] { return variant->executable.kernels().toolchain().assembly(source); });
   });
 }
 
 std::string Function::graphviz() const {
-  if (state_->engine() == nullptr) return frontend::draw(state_->stabilised().outputs, {});
-  const frontend::Variant& variant = frontend::variant_of(*this);
-  return frontend::draw(variant.planned, variant.groups);
+  return runtime::with_deep_stack([&] {
+    if (state_->engine() == nullptr) return frontend::draw(state_->stabilised().outputs, {});
+    const auto variant = frontend::subject_of(*this).variant;
+    return frontend::draw(variant->planned, variant->groups);
+  });
 }
 
 std::string Function::explain() const {
   if (state_->engine() == nullptr) return "Device: interpreter, which runs each op and each step in turn\n";
-  const frontend::Subject subject = state_->subject();
+  const frontend::Subject subject = frontend::subject_of(*this);
   const std::size_t kernels = subject.variant->executable.plan().kernels.size();
   return fmt::format("Device: {}\nPlan: {} kernel{}, for {}\n{}",
                      frontend::explain_device(subject, state_->options().device), kernels, kernels == 1 ? "" : "s",

@@ -114,7 +114,7 @@ std::string name_of(nb::dlpack::dtype dtype) {
 Array borrow_dlpack(nb::handle value, const Label& label) {
   nb::object capsule;
   try {
-    capsule = request_capsule(value, label);
+    capsule = entering_python([&] { return request_capsule(value, label); });
   } catch (const nb::python_error& error) {
     if (!error.matches(PyExc_Exception)) throw;
     throw TypeError(label() + " was given an array that cannot be shared: " + nb::str(error.value()).c_str());
@@ -191,8 +191,8 @@ Array to_array(nb::handle value, std::optional<DType> dtype, const Label& label)
                     nb::str(to_numpy(array->tensor.dtype())).c_str() + " on a GPU; cast them first");
   }
   const nb::object conform = nb::module_::import_("abreast._conversion").attr("conform");
-  const nb::object converted =
-      conform(array ? to_numpy(*array) : nb::borrow(value), dtype ? to_numpy(*dtype) : nb::none(), label());
+  const nb::object given = array ? to_numpy(*array) : nb::borrow(value), wanted = dtype ? to_numpy(*dtype) : nb::none();
+  const nb::object converted = entering_python([&] { return conform(given, wanted, label()); });
   if (std::optional<Array> usable = borrow_numpy(converted)) return std::move(*usable);
   throw TypeError(label() + " was given values of type " + nb::str(converted.attr("dtype")).c_str() +
                   "; cast them to float32 or float64");

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "abreast/tensor.h"
+#include "gil.h"
 
 namespace abreast::python {
 
@@ -41,12 +42,5 @@ nb::object to_numpy(const Array& array);
 nb::object to_dlpack(const Array& array);
 /// DLPack's device type and number.
 nb::tuple dlpack_device(Device device);
-
-/// What `work` returns. Other Python threads run meanwhile.
-template <class Work>
-auto without_gil(const Work& work) {
-  const nb::gil_scoped_release released;
-  return work();
-}
 
 }  // namespace abreast::python

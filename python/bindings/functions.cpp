@@ -10,7 +10,7 @@ namespace {
 
 using Path = std::filesystem::path;
 using Arguments = nb::typed<nb::iterable, ArrayLike>;
-using Released = nb::call_guard<nb::gil_scoped_release>;
+using Released = nb::call_guard<GilReleased>;
 
 /// Python's Function.
 class Callable {
@@ -127,7 +127,7 @@ class Callable {
   }
 
   std::vector<Tensor> run(std::vector<Tensor> arguments, const CallOptions& options) const {
-    const nb::gil_scoped_release released;
+    const GilReleased released;
     std::vector<Tensor> results = function_.call(arguments, options);
     // Letting go of borrowed GPU memory waits for the kernels, which other threads should not have to.
     std::erase_if(arguments, [](const Tensor& argument) { return argument.device() != Device::cpu(); });
@@ -149,7 +149,7 @@ void def_with_options(nb::module_& m, const char* name, Callable (*make)(const F
       [make](Leading... first, DeviceLike on, Pairs updates, Pairs givens, bool accumulate_in_f64,
              std::vector<std::string> disabled_passes, Schedule schedule, int threads, std::int64_t memory_limit,
              bool check_finite) {
-        const nb::gil_scoped_release released;
+        const GilReleased released;
         return make({on.device, std::move(updates), std::move(givens), accumulate_in_f64, std::move(disabled_passes),
                      schedule, threads, memory_limit, check_finite},
                     first...);

@@ -10,11 +10,13 @@ void check_gradient(const nb::callable& f, const nb::iterable& point, std::optio
     const Label label = [&] { return "verify_grad: input " + std::to_string(values.size()); };
     values.push_back(to_array(value, std::nullopt, label).tensor);
   }
+  GilReleased released;
   const auto build = [&](const std::vector<Expr>& inputs) {
-    const nb::gil_scoped_acquire gil;
-    return to_expr(f(*nb::cast(inputs)));
+    const GilReleased::Pause pause(released);
+    const nb::object arguments = nb::cast(inputs);
+    return to_expr(entering_python([&] { return f(*arguments); }));
   };
-  without_gil([&] { verify_grad(build, values, {step, tolerance, on.device}); });
+  verify_grad(build, values, {step, tolerance, on.device});
 }
 
 }  // namespace

@@ -56,7 +56,8 @@ std::optional<std::size_t> arity_of(nb::handle step) {
 nb::object build_loop(LoopKind kind, nb::handle step, const ScanOptions& options) {
   OneOrMany outputs;
   const auto call = [&](const std::vector<Expr>& arguments) -> detail::StepResult {
-    const nb::object returned = step(*nb::cast(arguments));
+    const nb::object given = nb::cast(arguments);
+    const nb::object returned = entering_python([&] { return step(*given); });
     if (returned.is_none()) throw TypeError("scan: the step returned None, not its outputs");
     const Ending ending =
         nb::isinstance<Ending>(returned) ? nb::cast<Ending>(returned) : Ending{{}, to_one_or_many(returned)};

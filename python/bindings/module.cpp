@@ -1,5 +1,6 @@
 #include <exception>
 
+#include "abreast/wheels.h"
 #include "arguments.h"
 
 namespace abreast::python {
@@ -13,7 +14,18 @@ void raise_as(const char* name, const Error& error) {
   PyErr_SetObject(nb::module_::import_("abreast._errors").attr(name).ptr(), message.ptr());
 }
 
+std::vector<std::string> package_folders() {
+  const nb::object encode = nb::module_::import_("os").attr("fsencode");
+  std::vector<std::string> folders;
+  for (const nb::handle entry : nb::module_::import_("sys").attr("path")) {
+    if (nb::isinstance<nb::str>(entry)) folders.emplace_back(nb::bytes(encode(entry)).c_str());
+  }
+  return folders;
+}
+
 void translate(const std::exception_ptr& thrown, void* /*payload*/) {
+  // No exception of C++'s: Python is ending this thread.
+  if (!thrown) sleep_until_exit();
   try {
     std::rethrow_exception(thrown);
   } catch (const ShapeError& error) {
@@ -42,6 +54,8 @@ NB_MODULE(_core, m) {
   using namespace abreast::python;
   m.attr("__version__") = ABREAST_VERSION;
   import_numpy();
+  guard_exit();
+  abreast::detail::look_for_wheels_in(package_folders());
   nb::register_exception_translator(translate);
   // Objects that a user's globals or threads still hold at exit are no fault.
   nb::set_leak_warnings(false);

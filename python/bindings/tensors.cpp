@@ -32,7 +32,7 @@ void bind_device(nb::module_& m) {
       .def_prop_ro("index", &Device::index, "A GPU's number.")
       .def_prop_ro("name", &Device::name, "What `named` takes.")
       .def("available", &Device::available, "Whether a function can run there.")
-      .def("synchronize", &Device::synchronize, nb::call_guard<nb::gil_scoped_release>(),
+      .def("synchronize", &Device::synchronize, nb::call_guard<GilReleased>(),
            "Waits for all work given to the device so far.")
       .def("__eq__", [](Device a, nb::handle b) { return nb::isinstance<Device>(b) && a == nb::cast<Device>(b); })
       .def("__hash__", [](Device device) { return nb::hash(nb::cast(device.name())); })
@@ -151,7 +151,7 @@ void bind_tensor(nb::module_& m) {
 
   m.def(
       "load_tensor", [](const std::filesystem::path& path) { return Array{load_tensor(path)}; }, "path"_a,
-      nb::call_guard<nb::gil_scoped_release>(), "Reads a .npy file onto the host.");
+      nb::call_guard<GilReleased>(), "Reads a .npy file onto the host.");
 }
 
 }  // namespace

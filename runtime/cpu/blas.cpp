@@ -2,32 +2,80 @@
 
 #include <cblas.h>
 #include <fmt/format.h>
-#include <pthread.h>
 
 #include <algorithm>
 #include <climits>
 #include <condition_variable>
+#include <cstdlib>
 #include <mutex>
 
-#include "runtime/parallel.h"
+#include "runtime/fork.h"
 
 namespace abreast::runtime::cpu {
 namespace {
 
-struct ThreadSetting {
+/// OpenBLAS has two buffers for each thread that it was built for, and at least 50. Its own threads take up to half.
+int most_callers() {
+  constexpr std::string_view key = "MAX_THREADS=";
+  const std::string config = blas_version();
+  const std::size_t at = config.find(key);
+  return std::max(at == std::string::npos ? 0 : std::atoi(config.c_str() + at + key.size()), 25);
+}
+
+/// Who is using OpenBLAS. No one is at a fork.
+struct Users {
   std::mutex mutex;
-  std::condition_variable released;
+  std::condition_variable setting_released, seat_freed;
   int holders = 0, threads = 0, outside = 0;
+  int free_seats = most_callers();
 };
 
-ThreadSetting& thread_setting() {
-  static ThreadSetting* setting = [] {
-    // The threads that held it do not follow a fork.
-    pthread_atfork(nullptr, nullptr, [] { std::construct_at(&thread_setting()); });
-    return new ThreadSetting;
-  }();
-  return *setting;
-}
+Users no_users() { return {}; }
+
+/// Sets the number of OpenBLAS's threads while it lives, and then puts back what the rest of the program chose.
+/// That number is global, so this waits for any that hold another.
+class BlasThreads {
+ public:
+  BlasThreads(Users& users, int threads) : users_(users) {
+    std::unique_lock lock(users.mutex);
+    users.setting_released.wait(lock, [&] { return users.holders == 0 || users.threads == threads; });
+    if (users.holders++ > 0) return;
+    users.threads = threads;
+    users.outside = openblas_get_num_threads();
+    openblas_set_num_threads(threads);
+  }
+  BlasThreads(const BlasThreads&) = delete;
+  BlasThreads& operator=(const BlasThreads&) = delete;
+  ~BlasThreads() {
+    const std::scoped_lock lock(users_.mutex);
+    if (--users_.holders > 0) return;
+    openblas_set_num_threads(users_.outside);
+    users_.setting_released.notify_all();
+  }
+
+ private:
+  Users& users_;
+};
+
+/// One caller's place inside OpenBLAS.
+class Seat {
+ public:
+  explicit Seat(Users& users) : users_(users) {
+    std::unique_lock lock(users.mutex);
+    users.seat_freed.wait(lock, [&] { return users.free_seats > 0; });
+    --users.free_seats;
+  }
+  Seat(const Seat&) = delete;
+  Seat& operator=(const Seat&) = delete;
+  ~Seat() {
+    const std::scoped_lock lock(users_.mutex);
+    ++users_.free_seats;
+    users_.seat_freed.notify_one();
+  }
+
+ private:
+  Users& users_;
+};
 
 /// Part of an operand, as the product sees it.
 template <class T>
@@ -101,7 +149,7 @@ void multiply_as(const Product& product, int threads) {
   const Tiling tile = choose_tiling(product, item_work, threads);
   const std::int64_t across = ceil_div(product.n, tile.columns), tiles = across * ceil_div(product.m, tile.rows);
   const auto grain = static_cast<std::int64_t>(work_per_task * static_cast<double>(tiles) / item_work);
-  parallel_for(product.batch * tiles, grain, threads, [&](std::int64_t first, std::int64_t end) {
+  parallel_for_blas(product.batch * tiles, grain, threads, 1, [&](std::int64_t first, std::int64_t end) {
     for (std::int64_t task = first; task < end; ++task) {
       const std::int64_t item = task / tiles;
       const std::int64_t row = task % tiles / across * tile.rows, column = task % across * tile.columns;
@@ -116,22 +164,15 @@ void multiply_as(const Product& product, int threads) {
 
 }  // namespace
 
-BlasThreads::BlasThreads(int threads) {
-  ThreadSetting& setting = thread_setting();
-  std::unique_lock lock(setting.mutex);
-  setting.released.wait(lock, [&] { return setting.holders == 0 || setting.threads == threads; });
-  if (setting.holders++ > 0) return;
-  setting.threads = threads;
-  setting.outside = openblas_get_num_threads();
-  openblas_set_num_threads(threads);
-}
-
-BlasThreads::~BlasThreads() {
-  ThreadSetting& setting = thread_setting();
-  const std::scoped_lock lock(setting.mutex);
-  if (--setting.holders > 0) return;
-  openblas_set_num_threads(setting.outside);
-  setting.released.notify_all();
+void parallel_for_blas(std::int64_t count, std::int64_t grain, int threads, int own_threads, const RangeTask& task) {
+  const ForkDelay delay;
+  Users& users = made_once<no_users>();
+  const BlasThreads setting(users, own_threads);
+  parallel_for(count, grain, threads, [&](std::int64_t first, std::int64_t end) {
+    const ForkDelay helping(&delay);
+    const Seat seat(users);
+    task(first, end);
+  });
 }
 
 void multiply(const Product& product, int threads) {
@@ -139,7 +180,6 @@ void multiply(const Product& product, int threads) {
       most > INT_MAX) {
     throw ShapeError(fmt::format("matmul: a row or sum of {} values is past BLAS's limit of {}", most, INT_MAX));
   }
-  const BlasThreads one(1);
   (product.dtype == f32 ? multiply_as<float> : multiply_as<double>)(product, threads);
 }
 

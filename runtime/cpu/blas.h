@@ -6,6 +6,7 @@
 
 #include <string>
 
+#include "runtime/parallel.h"
 #include "runtime/processor.h"
 
 namespace abreast::runtime::cpu {
@@ -14,15 +15,9 @@ void multiply(const Product& product, int threads);
 void factorise(const Factoring& factoring, int threads);
 std::string blas_version();
 
-/// Sets the number of OpenBLAS's threads while it lives, and then puts back what the rest of the program chose.
-/// That number is global, so this waits for any that hold another.
-class BlasThreads {
- public:
-  explicit BlasThreads(int threads);
-  BlasThreads(const BlasThreads&) = delete;
-  BlasThreads& operator=(const BlasThreads&) = delete;
-  ~BlasThreads();
-};
+/// As `parallel_for`, for a task that calls OpenBLAS, which has `own_threads` for each call meanwhile. Only so many
+/// tasks of the whole process run at once as OpenBLAS has buffers for.
+void parallel_for_blas(std::int64_t count, std::int64_t grain, int threads, int own_threads, const RangeTask& task);
 
 /// Picks the routine for T.
 template <class T, class Single, class Double>

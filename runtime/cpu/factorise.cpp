@@ -9,7 +9,6 @@
 
 #include "runtime/cpu/blas.h"
 #include "runtime/cpu/elimination.h"
-#include "runtime/parallel.h"
 
 namespace abreast::runtime::cpu {
 namespace {
@@ -195,11 +194,11 @@ void factorise(const Factoring& factoring, int threads) {
   const int depth = factoring.what->kind == Kind::SolveTriangular ? factoring.k : std::min(factoring.m, factoring.n);
   const double item_work = static_cast<double>(factoring.m) * factoring.n * depth;
   const bool few_and_large = 2 * factoring.batch <= threads && item_work >= work_for_own_threads;
-  const BlasThreads blas(few_and_large ? threads : 1);
-  parallel_for(factoring.batch, static_cast<int64_t>(work_per_task / item_work), few_and_large ? 1 : threads,
-               [&](int64_t first, int64_t end) {
-                 (factoring.what->dtype == f32 ? factor_items<float> : factor_items<double>)(factoring, first, end);
-               });
+  parallel_for_blas(factoring.batch, static_cast<int64_t>(work_per_task / item_work), few_and_large ? 1 : threads,
+                    few_and_large ? threads : 1, [&](int64_t first, int64_t end) {
+                      (factoring.what->dtype == f32 ? factor_items<float> : factor_items<double>)(factoring, first,
+                                                                                                  end);
+                    });
 }
 
 }  // namespace abreast::runtime::cpu

@@ -1,7 +1,5 @@
 #include "runtime/cuda/context.h"
 
-#include <array>
-
 namespace abreast::runtime::cuda {
 
 Context::Scope::Scope(const Context& context) : api_(driver()) {
@@ -13,25 +11,10 @@ Context::Scope::Scope(const Context& context) : api_(driver()) {
 }
 
 Context::Scope::~Scope() {
-  if (displaced_ != nullptr) api_.set_context(displaced_);
+  if (displaced_) api_.set_context(*displaced_);
 }
 
-Context::Context(int index) {
-  check(driver().device(&device_, index), "finding the GPU");
-  check(driver().retain_primary_context(&handle_, device_), "opening the GPU");
-}
-
-int Context::attribute(int which) const {
-  int value = 0;
-  check(driver().device_attribute(&value, which, device_), "asking about the GPU");
-  return value;
-}
-
-std::string Context::name() const {
-  std::array<char, 256> name = {};
-  check(driver().device_name(name.data(), name.size() - 1, device_), "asking the GPU's name");
-  return name.data();
-}
+Context::Context(int index) { check(driver().retain_primary_context(&handle_, device_of(index)), "opening the GPU"); }
 
 Stream Context::make_side_stream() {
   Stream stream = nullptr;

@@ -3,7 +3,7 @@
 
 #include <atomic>
 #include <cstdint>
-#include <string>
+#include <optional>
 
 #include "abreast/error.h"
 #include "runtime/cuda/driver.h"
@@ -12,7 +12,7 @@ namespace abreast::runtime::cuda {
 
 class Context {
  public:
-  /// Makes the context this thread's own, and afterwards puts back any other that was.
+  /// Makes the context this thread's own, and afterwards puts back what was, even if that was none.
   class Scope {
    public:
     explicit Scope(const Context& context);
@@ -22,13 +22,11 @@ class Context {
 
    private:
     const Driver& api_;
-    ContextHandle displaced_ = nullptr;
+    std::optional<ContextHandle> displaced_;
   };
 
   explicit Context(int index);
 
-  int attribute(int which) const;
-  std::string name() const;
   /// A stream that is not ordered with the main one, and lasts for ever. Needs a Scope, as all below do.
   static Stream make_side_stream();
 
@@ -51,7 +49,6 @@ class Context {
   }
 
  private:
-  int device_ = 0;
   ContextHandle handle_ = nullptr;
   std::atomic<std::uint64_t> issued_ = 0, finished_ = 0;
 };

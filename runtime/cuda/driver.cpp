@@ -1,11 +1,12 @@
 #include "runtime/cuda/driver.h"
 
 #include <fmt/format.h>
-#include <pthread.h>
 
-#include <atomic>
+#include <algorithm>
+#include <array>
 
 #include "abreast/error.h"
+#include "runtime/fork.h"
 #include "runtime/shared_library.h"
 
 namespace abreast::runtime::cuda {
@@ -72,52 +73,79 @@ struct Attempt {
   Driver api = {};
   /// Empty if it worked.
   std::string problem;
+  /// Of the process that started the driver, which alone can use it.
+  int generation = fork_generation();
 };
 
-const Attempt& loaded() {
-  static const Attempt* const attempt = [] {
-    try {
-      return new Attempt{bind_driver(), ""};
-    } catch (const DeviceError& error) {
-      return new Attempt{{}, error.what()};
-    }
-  }();
-  return *attempt;
+Attempt load() {
+  try {
+    return {bind_driver(), ""};
+  } catch (const DeviceError& error) {
+    return {{}, error.what()};
+  }
 }
 
-std::atomic<bool> lost_in_fork = false;
-
-const Attempt& initialised() {
-  static const Attempt* const attempt = [] {
-    auto* result = new Attempt(loaded());
-    if (!result->problem.empty()) return result;
-    if (const Result error = result->api.init(0); error != success) {
-      result->problem = "device: the CUDA driver does not start: " + describe(result->api, error);
-    } else {
-      pthread_atfork(nullptr, nullptr, [] { lost_in_fork = true; });
-    }
-    return result;
-  }();
-  return *attempt;
+Attempt initialise() {
+  const Attempt& loaded = made_once<load>();
+  if (!loaded.problem.empty()) return loaded;
+  const Result error = loaded.api.init(0);
+  return {loaded.api, error == success ? "" : "device: the CUDA driver does not start: " + describe(loaded.api, error)};
 }
 
 }  // namespace
 
 const Driver& driver() {
-  const Attempt& attempt = initialised();
+  const Attempt& attempt = made_once<initialise>();
   if (!attempt.problem.empty()) throw DeviceError(attempt.problem);
-  if (lost_in_fork.load(std::memory_order_relaxed)) {
+  if (attempt.generation != fork_generation()) {
     throw DeviceError("device: CUDA does not work in the forked child of a process that used it; run on the CPU");
   }
   return attempt.api;
 }
 
-bool driver_installed() { return loaded().problem.empty(); }
+bool driver_installed() { return made_once<load>().problem.empty(); }
+
+int driver_version() {
+  int version = 0;
+  made_once<load>().api.version(&version);
+  return version;
+}
 
 int gpu_count() {
+  const Attempt& attempt = made_once<initialise>();
   int count = 0;
-  const bool usable = initialised().problem.empty() && !lost_in_fork;
-  return usable && driver().device_count(&count) == success ? count : 0;
+  const bool usable = attempt.problem.empty() && attempt.generation == fork_generation();
+  return usable && attempt.api.device_count(&count) == success ? count : 0;
+}
+
+int device_of(int index) {
+  const Driver& api = driver();
+  if (index < 0 || index >= std::min(gpu_count(), most_gpus)) {
+    throw DeviceError(fmt::format("device: there is no cuda:{}; this process has {} GPUs", index, gpu_count()));
+  }
+  int device = 0;
+  check(api.device(&device, index), "finding the GPU");
+  return device;
+}
+
+ir::Target target_of(int index) {
+  const auto ask = [device = device_of(index)](int which) {
+    int value = 0;
+    check(driver().device_attribute(&value, which, device), "asking about the GPU");
+    return value;
+  };
+  ir::Target target = ir::Target::cuda();
+  target.processors = ask(attribute::multiprocessors);
+  target.compute_capability = (10 * ask(attribute::major)) + ask(attribute::minor);
+  target.shared_bytes = ask(attribute::most_shared_bytes);
+  target.f64_slowdown = ask(attribute::f32_to_f64_speed);
+  return target;
+}
+
+std::string name_of(int index) {
+  std::array<char, 256> name = {};
+  check(driver().device_name(name.data(), name.size() - 1, device_of(index)), "asking the GPU's name");
+  return name.data();
 }
 
 void raise(Result result, const char* doing) {

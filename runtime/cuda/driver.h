@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <string>
 
+#include "ir/target.h"
+
 namespace abreast::runtime::cuda {
 
 using Result = int;
@@ -21,6 +23,8 @@ inline constexpr Result success = 0, out_of_memory = 2;
 inline constexpr Stream main_stream = nullptr;  // NOLINT(misc-misplaced-const)
 inline constexpr unsigned non_blocking_stream = 1, untimed_event = 2, portable_and_mapped = 3;
 inline constexpr int relaxed_capture = 2;
+/// Those past it are not used.
+inline constexpr int most_gpus = 64;
 
 namespace attribute {
 inline constexpr int multiprocessors = 16, major = 75, minor = 76, f32_to_f64_speed = 87, most_shared_bytes = 97;
@@ -81,8 +85,14 @@ struct Driver {
 const Driver& driver();
 /// Whether the driver's library is there. It stays uninitialised: that takes long, and is lost to forked children.
 bool driver_installed();
+/// 12040 for CUDA 12.4. It must be installed, and stays uninitialised.
+int driver_version();
 /// 0 if there is no driver.
 int gpu_count();
+/// These make no context. They throw DeviceError if there is no such GPU.
+int device_of(int index);
+ir::Target target_of(int index);
+std::string name_of(int index);
 
 [[noreturn]] void raise(Result result, const char* doing);
 inline void check(Result result, const char* doing) {

@@ -1,13 +1,13 @@
 #include "runtime/cuda/gpu.h"
 
-#include <fmt/format.h>
-
 #include <array>
 #include <atomic>
 #include <mutex>
 
 #include "runtime/cuda/queue.h"
+#include "runtime/cuda/toolkit.h"
 #include "runtime/executable.h"
+#include "runtime/fork.h"
 #include "runtime/trace.h"
 
 namespace abreast::runtime::cuda {
@@ -47,27 +47,15 @@ class GpuMemory final : public Pool {
   Context* context_;
 };
 
-ir::Target target_of(const Context& context) {
-  ir::Target target = ir::Target::cuda();
-  target.processors = context.attribute(attribute::multiprocessors);
-  target.compute_capability = (10 * context.attribute(attribute::major)) + context.attribute(attribute::minor);
-  target.shared_bytes = context.attribute(attribute::most_shared_bytes);
-  target.f64_slowdown = context.attribute(attribute::f32_to_f64_speed);
-  return target;
-}
-
 }  // namespace
 
 Gpu& Gpu::open(int index) {
-  constexpr int most_gpus = 64;
   static std::array<std::atomic<Gpu*>, most_gpus> opened = {};
   static std::mutex mutex;
   driver();
-  const bool in_table = index >= 0 && index < most_gpus;
-  if (in_table && opened[index] != nullptr) return *opened[index];
-  if (!in_table || index >= gpu_count()) {
-    throw DeviceError(fmt::format("device: there is no cuda:{}; this process has {} GPUs", index, gpu_count()));
-  }
+  if (index >= 0 && index < most_gpus && opened[index] != nullptr) return *opened[index];
+  device_of(index);
+  const ForkDelay delay;
   const std::scoped_lock lock(mutex);
   if (opened[index] == nullptr) opened[index] = new Gpu(index);
   return *opened[index];
@@ -76,7 +64,7 @@ Gpu& Gpu::open(int index) {
 Gpu::Gpu(int index)
     : index_(index),
       context_(index),
-      target_(target_of(context_)),
+      target_(target_of(index)),
       memory_(std::make_unique<GpuMemory>(context_)),
       statuses_(context_),
       libraries_(*this) {
@@ -85,9 +73,13 @@ Gpu::Gpu(int index)
   staging_ = std::make_unique<Staging>();
   upload_stream_ = Context::make_side_stream();
   capture_stream_ = Context::make_side_stream();
+  // A child cannot use the GPU, but it lets go of its tensors.
+  hold_across_forks(memory_->mutex());
+  hold_across_forks(statuses_.mutex());
 }
 
 LoadedKernel Gpu::load(const Toolchain& /*toolchain*/, const std::string& binary) {
+  Toolkit::chosen().check_driver();
   const Context::Scope scope(context_);
   const Driver& api = driver();
   Module module = nullptr;

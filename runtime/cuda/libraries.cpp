@@ -2,21 +2,23 @@
 
 #include <fmt/format.h>
 
-#include "runtime/shared_library.h"
+#include "runtime/cuda/toolkit.h"
 
 namespace abreast::runtime::cuda {
 namespace {
 
-constexpr const char* remedy = "install the CUDA toolkit, 12 or later, or point CUDA_HOME at it";
-
 const SharedLibrary& blas_library() {
-  static const SharedLibrary library("cuBLAS", {"libcublas.so.13", "libcublas.so.12"}, remedy);
-  return library;
+  static const SharedLibrary* const library = new SharedLibrary(Toolkit::chosen().load_blas());
+  return *library;
 }
 
 const SharedLibrary& solver_library() {
-  static const SharedLibrary library("cuSOLVER", {"libcusolver.so.12", "libcusolver.so.11"}, remedy);
-  return library;
+  static const SharedLibrary* const library = [] {
+    // It is linked to cuBLAS, and must share ours.
+    blas_library();
+    return new SharedLibrary(Toolkit::chosen().load_solver());
+  }();
+  return *library;
 }
 
 BlasRoutines bind_blas(char type) {
@@ -73,7 +75,7 @@ std::string version_of(const SharedLibrary& library, const char* get_property) {
   // Properties 0 to 2 are the major version, the minor one and the patch level.
   std::array<int, 3> parts = {};
   for (int part = 0; part < 3; ++part) library.symbol<int (*)(int, int*)>(get_property)(part, &parts[part]);
-  return fmt::format("{} ({})", fmt::join(parts, "."), library.path());
+  return fmt::format("{} ({})", fmt::join(parts, "."), library.path().native());
 }
 
 }  // namespace

@@ -23,6 +23,8 @@ class StatusBoard {
   Status* take();
   /// It is reused once the work with that ticket has finished.
   void give_back(Status* record, std::uint64_t ticket);
+  /// To hold across a fork.
+  std::mutex& mutex() { return mutex_; }
 
  private:
   template <class T>

@@ -6,6 +6,7 @@
 
 #include "codegen/backend.h"
 #include "runtime/cuda/gpu.h"
+#include "runtime/cuda/toolkit.h"
 #include "runtime/disk_cache.h"
 
 namespace abreast::tool {
@@ -13,13 +14,14 @@ namespace {
 
 namespace cuda = runtime::cuda;
 
-std::string row(std::string_view subject, const std::function<std::string()>& describe) {
+std::string row(std::string_view subject, const std::function<std::string()>& describe,
+                std::string_view failure = "missing") {
   std::string text;
   try {
     text = describe();
   } catch (const DeviceError& error) {
     const std::string_view message = error.what();
-    text = fmt::format("missing: {}", message.substr(message.find(": ") + 2));
+    text = fmt::format("{}: {}", failure, message.substr(message.find(": ") + 2));
   }
   return fmt::format("{:<14}{}\n", subject, text);
 }
@@ -30,21 +32,27 @@ std::string describe_cpu() {
 }
 
 std::string describe_driver() {
-  int version = 0;
-  cuda::check(cuda::driver().version(&version), "asking the driver's version");
+  cuda::driver();
+  const int version = cuda::driver_version();
   return fmt::format("for CUDA {}.{}, with {} GPUs", version / 1000, version % 1000 / 10, Device::cuda_count());
 }
 
 std::string describe_gpu(int index) {
-  cuda::Gpu& gpu = cuda::Gpu::open(index);
-  return fmt::format("{}, sm_{}, {} multiprocessors, {} MiB free", gpu.context().name(),
-                     gpu.target().compute_capability, gpu.target().processors, gpu.memory().available() >> 20);
+  const ir::Target target = cuda::usable_target(index);
+  return fmt::format("{}, sm_{}, {} multiprocessors, f64 at 1/{} of the speed of f32, {} MiB free",
+                     cuda::name_of(index), target.compute_capability, target.processors, target.f64_slowdown,
+                     cuda::Gpu::open(index).memory().available() >> 20);
 }
 
 /// The first words of a toolchain's identity; its options follow.
 std::string describe_compiler(const ir::Target& target) {
   const std::string identity = codegen::backend_for(target)->identity();
   return identity.substr(0, identity.find(' ', identity.find(' ') + 1));
+}
+
+std::string describe_nvrtc() {
+  const std::string name = describe_compiler(ir::Target::cuda());
+  return fmt::format("{} ({})", name, cuda::Toolkit::chosen().nvrtc().path().native());
 }
 
 }  // namespace
@@ -63,9 +71,9 @@ std::string diagnose() {
   report += row("BLAS", runtime::host_blas_version);
   report += row("CUDA driver", describe_driver);
   for (int index = 0; index < Device::cuda_count(); ++index) {
-    report += row(Device::cuda(index).name(), [&] { return describe_gpu(index); });
+    report += row(Device::cuda(index).name(), [&] { return describe_gpu(index); }, "cannot be used");
   }
-  report += row("GPU compiler", [] { return describe_compiler(ir::Target::cuda()); });
+  report += row("GPU compiler", describe_nvrtc);
   report += row("cuBLAS", cuda::blas_version);
   report += row("cuSOLVER", cuda::solver_version);
   return report + row("cache", describe_cache);
