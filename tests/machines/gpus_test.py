@@ -18,6 +18,13 @@ PROGRAM = """
         return str(result.device.name)
 """
 
+
+@pytest.fixture(autouse=True)
+def _needs_both_back_ends(machine):
+    if any("this build of Abreast has no" in row for row in machine.doctor().values()):
+        pytest.skip("a back end was left out of the build")
+
+
 UNUSABLE = {
     "v100_with_cuda_13": ({"gpus": [70]}, {}, "cannot compile for sm_70; install the CUDA 12 toolkit"),
     "rtx_50_with_cuda_12.4": ({"gpus": [120]}, {"version": "12.4"}, "cannot compile for sm_120; install a newer"),
