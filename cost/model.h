@@ -49,6 +49,11 @@ inline constexpr std::int64_t unrolled_extent = 16;
 inline constexpr std::int64_t small_matrix = unrolled_extent * unrolled_extent;
 /// The most last rows of an output that become states, each of which every step copies.
 inline constexpr std::int64_t most_kept_rows = 16;
+/// A loop that may stop early runs in rounds of at most so many elements of output and so many steps. A round then
+/// outlasts the host's wait for its end, and little time goes on the unused rows of the last one.
+inline constexpr std::int64_t round_elements = 1 << 18, longest_round = 4096;
+/// Room for fewer rounds than this is taken at once.
+inline constexpr std::int64_t fewest_rounds = 8;
 /// Beyond so many loops, a merged step has more states than a kernel has registers.
 inline constexpr std::size_t most_merged_loops = 8;
 /// Larger tensors are cheaper to compute in a kernel than to carry in its source.
@@ -58,6 +63,8 @@ inline constexpr std::int64_t largest_folded_constant = 256;
 
 /// The most that an element may cost and still be computed again where it is read a few times, or many times.
 inline constexpr double recompute = 12, recompute_often = 2;
+/// Rows that are computed from recomputed rows multiply the work, so a chain has at most so many in succession.
+inline constexpr int most_recomputed_rows = 3;
 /// What it costs to load an element whose neighbours lie anywhere.
 inline constexpr double scattered_load = 6;
 /// The most that a map's step may cost and still be run again for each element of its outputs.
@@ -93,6 +100,8 @@ int staging_run(const ir::Target& target, std::int64_t pitch);
 inline constexpr double never_unrolled = 1e5;
 /// An axis this short is unrolled innermost, wherever it stands.
 inline constexpr std::int64_t short_axis = 4;
+/// A sum of more sizes than this is one argument of a kernel. A shorter one shares its terms with its neighbours.
+inline constexpr std::size_t most_argument_terms = 4;
 /// The most elements that a GPU thread loads ahead of their use, since each holds a register until then.
 inline constexpr std::int64_t most_early_loads = 48;
 /// Sibling reductions share a loop until their sums would crowd out the registers for their terms.
@@ -113,6 +122,8 @@ int steps_at_once(const ir::Target& target, double trips, double cost);
 int prefetch_distance(const ir::Target& target, double trips);
 /// The elements that a lane scans by itself before the lanes combine their totals.
 int prefix_run(const ir::Target& target, double elements_a_lane, double cost);
+/// Whether the code that combines two tuples of so many entries is short enough to be copied for each round of a scan.
+bool repeats_combination(std::size_t entries);
 
 struct FoldPlan {
   /// Terms that a lane combines before adding them to its total.
@@ -189,8 +200,10 @@ std::int64_t grain(double work_a_thread);
 
 // How work is divided among kernels: kernels.cpp.
 
-/// The most nodes in one kernel; compile time grows faster than linearly beyond.
+/// The most instructions in one kernel's code; compile time grows faster than linearly beyond.
 inline constexpr double largest_kernel = 4096;
+/// What a loop over a tensor adds to that code, with its masks and its remainder.
+inline constexpr double loop_code = 64;
 /// How many of the latest kernels a node may join as a sibling, which keeps fusion linear.
 inline constexpr std::size_t sibling_kernels = 8;
 /// The longest row that a fused kernel walks with one group; a longer one is worth steps of its own.

@@ -77,11 +77,15 @@ int prefetch_distance(const ir::Target& target, double trips) {
 }
 
 int prefix_run(const ir::Target& target, double elements_a_lane, double cost) {
-  constexpr double dearest_element = 256;  // beyond, combining the lanes costs little beside one element
+  constexpr double dear_element = 256, dearest_element = 4096;  // as in unrolls_loop and unrolls_fold
   if (elements_a_lane < long_run || cost > dearest_element) return 1;
+  if (cost > dear_element) return short_run;
   // A run's results wait in registers for the lanes before it.
   return target.is_gpu() || cost > light_body ? long_run / 2 : long_run;
 }
+
+// An affine map of one state has so many. Composing those of two takes ten times the code.
+bool repeats_combination(std::size_t entries) { return entries <= 4; }
 
 FoldPlan plan_fold(const ir::Target& target, double extent, int lanes, double cost, bool is_product) {
   // Sums of more terms than this are promised the accuracy of pairwise summation. Of a lane's additions to its total,

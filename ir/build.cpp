@@ -183,7 +183,10 @@ std::vector<Literal> identity_of(Monoid monoid, std::span<const DType> types) {
   return identity;
 }
 
-std::size_t order_of_affine_map(std::size_t entries) { return static_cast<std::size_t>(std::sqrt(entries)); }
+std::size_t order_of_affine_map(std::size_t entries) {
+  const auto order = static_cast<std::size_t>(std::sqrt(entries));
+  return order * (order + 1) == entries ? order : static_cast<std::size_t>(std::sqrt(entries / 2));
+}
 
 Value argsort(const Value& x) { return infer(op::Argsort{}, {x})[0]; }
 

@@ -98,7 +98,7 @@ Value reduce_axes(Monoid monoid, const Value& x, const std::vector<int>& axes);
 Values prefix(Monoid monoid, const Values& tuple);
 /// The tuple that changes nothing, for a tuple of these types.
 std::vector<Literal> identity_of(Monoid monoid, std::span<const DType> types);
-/// The k of an affine map with k * k + k entries.
+/// The k of an affine map with k * k + k entries, or with k * k remainders too.
 std::size_t order_of_affine_map(std::size_t entries);
 Value argsort(const Value& x);
 Value matmul(const Value& a, const Value& b);

@@ -315,7 +315,8 @@ class TypeRules {
     const bool positional = monoid == Monoid::ArgMin || monoid == Monoid::ArgMax;
     if (monoid == Monoid::Affine) {
       const std::size_t order = order_of_affine_map(operands_.size());
-      check(order > 0 && order * order + order == operands_.size(), "an affine map has k * k + k entries");
+      const std::size_t extra = operands_.size() - (order * order + order);
+      check(order > 0 && (extra == 0 || extra == order * order), "an affine map has k * k + k entries, or k * k more");
     } else if (monoid == Monoid::Moments) {
       arity(3);
       check(is_float(x().dtype()), "moments are floats");

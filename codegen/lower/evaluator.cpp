@@ -226,7 +226,7 @@ bool Evaluator::stays_lazy(const Task& task, double cost) {
   const bool is_constant = constant_shape(shape).has_value();
   if (task.storage->read_once.contains(task.node.get()))
     return !is_constant || !cost::worth_a_tile(ir::product(shape).offset()) || is_short_product(*task.node);
-  return !is_constant && cost::recomputes_long_rows(b_.target(), cost);
+  return !is_constant && !task.storage->kept.contains(task.node.get()) && cost::recomputes_long_rows(b_.target(), cost);
 }
 
 Tile Evaluator::allocate_in_memory(const Value& value, const Index& leading) {
@@ -277,7 +277,7 @@ void Evaluator::run_prefix(const Task& task) {
     };
     if (is_small) {
       Group::unroll({extent}, [&](const Index& at) {
-        scan.start = at[0] == Size(0) ? scan.term(0) : combiner(b_, scan.start, scan.term(at[0]));
+        scan.start = at[0] == Size(0) ? scan.term(0) : combiner.append(b_, scan.start, scan.term(at[0]));
         scan.emit(at[0], scan.start);
       });
     } else {
@@ -366,12 +366,12 @@ void Evaluator::run_scatter(const Task& task) {
 PrefixScan scan_of(Evaluator& evaluator, const ir::Node& prefix, const Index& row, const Size& first,
                    const Size& count) {
   const Combiner combiner = Combiner::of(prefix);
-  const auto term = [&evaluator, &prefix, row, first](const Size& position) {
+  const auto term = [&evaluator, &prefix, combiner, row, first](const Size& position) {
     Index index = row;
     index.push_back(first + position);
     Tuple tuple;
     for (const Value& operand : prefix.operands) tuple.push_back(evaluator.element(operand, index));
-    return tuple;
+    return combiner.term(evaluator.group().builder(), tuple);
   };
   PrefixScan scan{count, combiner, combiner.identity(evaluator.group().builder()), term};
   for (const Value& operand : prefix.operands) scan.cost += evaluator.cost(operand);

@@ -1,5 +1,6 @@
 #include "codegen/lower/monoid.h"
 
+#include "codegen/lower/affine_maps.h"
 #include "ir/build.h"
 
 namespace abreast::codegen {
@@ -40,22 +41,6 @@ Tuple combine_moments(Builder& b, const Tuple& x, const Tuple& y) {
   return {count, b.add(x[1], shift), add_squares(add_squares(b.mul(b.mul(gap, x[0]), shift), x[2]), y[2])};
 }
 
-Tuple compose_affine(Builder& b, std::size_t k, const Tuple& first, const Tuple& second) {
-  const auto row_times = [&](std::size_t row, std::size_t start, std::size_t stride) {
-    Id sum = b.constant(b.type(first[0]), -0.0);
-    for (std::size_t j = 0; j < k; ++j) {
-      // A constant zero means that the loop never read that entry, which may be infinite.
-      const Id weight = second[(row * k) + j];
-      if (weight != b.constant(b.type(weight), 0)) sum = b.add(sum, b.mul(weight, first[start + (j * stride)]));
-    }
-    return sum;
-  };
-  Tuple composed;
-  for (std::size_t entry = 0; entry < k * k; ++entry) composed.push_back(row_times(entry / k, entry % k, k));
-  for (std::size_t row = 0; row < k; ++row) composed.push_back(b.add(row_times(row, k * k, 1), second[(k * k) + row]));
-  return composed;
-}
-
 }  // namespace
 
 Combiner Combiner::of(const ir::Node& node) {
@@ -63,20 +48,26 @@ Combiner Combiner::of(const ir::Node& node) {
   if (const auto* reduce = node.as<ir::op::Reduce>()) combiner.monoid = reduce->monoid;
   if (const auto* prefix = node.as<ir::op::Prefix>()) combiner.monoid = prefix->monoid;
   for (const ir::Type& type : node.types) combiner.types.push_back(type.dtype);
+  if (combiner.monoid == Monoid::Affine)
+    combiner.types.assign(AffineMap::entries(ir::order_of_affine_map(node.types.size())), node.types[0].dtype);
   combiner.positions_rise = has_rising_positions(node);
   return combiner;
 }
 
 Tuple Combiner::identity(Builder& builder) const {
   Tuple tuple;
-  for (const ir::Literal& literal : ir::identity_of(monoid, types)) tuple.push_back(builder.constant(literal));
-  return tuple;
+  for (const ir::Literal& literal : ir::identity_of(monoid, std::span(types).first(operands())))
+    tuple.push_back(builder.constant(literal));
+  return term(builder, tuple);
 }
 
-std::size_t Combiner::state_size() const {
-  std::size_t k = 1;
-  while (k * (k + 1) < types.size()) ++k;
-  return k;
+Tuple Combiner::term(Builder& builder, const Tuple& operands) const {
+  return monoid == Monoid::Affine ? AffineMap::of_step(builder, operands).tuple() : operands;
+}
+
+Tuple Combiner::append(Builder& builder, const Tuple& earlier, const Tuple& term) const {
+  if (monoid != Monoid::Affine) return (*this)(builder, earlier, term);
+  return append_step(builder, AffineMap::of_tuple(earlier), AffineMap::of_tuple(term)).tuple();
 }
 
 Tuple Combiner::operator()(Builder& builder, const Tuple& earlier, const Tuple& later) const {
@@ -95,7 +86,7 @@ Tuple Combiner::operator()(Builder& builder, const Tuple& earlier, const Tuple& 
     case Monoid::ArgMin: return combine_extremes(builder, false, earlier, later);
     case Monoid::ArgMax: return combine_extremes(builder, true, earlier, later);
     case Monoid::Moments: return combine_moments(builder, earlier, later);
-    case Monoid::Affine: return compose_affine(builder, state_size(), earlier, later);
+    case Monoid::Affine: return compose(builder, AffineMap::of_tuple(earlier), AffineMap::of_tuple(later)).tuple();
   }
   ir::bug("an unknown monoid");
 }
@@ -134,7 +125,7 @@ void assign(Builder& builder, const Tuple& variables, const Tuple& values) {
   for (std::size_t k = 0; k < variables.size(); ++k) builder.assign(variables[k], values[k]);
 }
 
-std::vector<Tuple> exchange_between_warps(Group& group, const Tuple& tuple, int from) {
+std::function<Tuple(const Size&)> exchange_between_warps(Group& group, const Tuple& tuple, int from) {
   Builder& b = group.builder();
   const int width = group.shuffle_lanes();
   const int warps = group.lanes() / width;
@@ -146,11 +137,11 @@ std::vector<Tuple> exchange_between_warps(Group& group, const Tuple& tuple, int 
     for (std::size_t k = 0; k < tuple.size(); ++k) group.set(posts[k], {ir::floor_div(group.lane(), width)}, tuple[k]);
   });
   group.barrier();
-  std::vector<Tuple> tuples(warps);
-  for (const Tile& post : posts) {
-    for (int warp = 0; warp < warps; ++warp) tuples[warp].push_back(group.get(post, {warp}));
-  }
-  return tuples;
+  return [&group, posts](const Size& warp) {
+    Tuple posted;
+    for (const Tile& post : posts) posted.push_back(group.get(post, {warp}));
+    return posted;
+  };
 }
 
 Tuple combine_lanes(Group& group, const Combiner& combiner, Tuple tuple) {
@@ -161,7 +152,9 @@ Tuple combine_lanes(Group& group, const Combiner& combiner, Tuple tuple) {
     tuple = combiner(b, tuple, transform(tuple, [&](Id value) { return b.shuffle_xor(value, bit, width); }));
   }
   if (width < group.lanes()) {
-    std::vector<Tuple> parts = exchange_between_warps(group, tuple, 0);
+    const auto of_warp = exchange_between_warps(group, tuple, 0);
+    std::vector<Tuple> parts(group.lanes() / width);
+    for (int warp = 0; warp < std::ssize(parts); ++warp) parts[warp] = of_warp(warp);
     for (std::size_t half = parts.size() / 2; half > 0; half /= 2) {
       for (std::size_t k = 0; k < half; ++k) parts[k] = combiner(b, parts[k], parts[k + half]);
     }

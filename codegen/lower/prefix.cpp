@@ -2,6 +2,10 @@
 // among themselves, and each lane then walks its run again from its own start.
 #include "codegen/lower/prefix.h"
 
+#include <bit>
+#include <cmath>
+
+#include "codegen/lower/affine_maps.h"
 #include "cost/model.h"
 
 namespace abreast::codegen {
@@ -14,20 +18,72 @@ struct LaneSums {
   Tuple before, after, total;
 };
 
+/// Compares what each lane of an affine scan reaches step by step with what composing gives.
+class Witness {
+ public:
+  Witness(Builder& b, const Tuple& start)
+      : b_(b),
+        zero_(b.constant(b.type(start[0]), 0)),
+        infinity_(b.constant(b.type(start[0]), INFINITY)),
+        last_end_(new_variables(b, AffineMap::of_tuple(start).offset)),
+        last_scale_(b.variable(zero_)),
+        greatest_{b.variable(zero_), b.variable(zero_)} {}
+
+  /// A lane's results from the start of its run to the end, and the composed end.
+  void see_run(Id applies, const std::vector<Tuple>& stepped, const Tuple& composed) {
+    Tuple states;
+    for (const Tuple& result : stepped) std::ranges::copy(AffineMap::of_tuple(result).offset, back_inserter(states));
+    const Id scale = greatest_magnitude(b_, states);
+    const Id is_finite = b_.apply(Core::Less, {scale, infinity_});
+    raise(greatest_.greatest_state, is_finite, scale);
+    raise(greatest_.greatest_term, is_finite, greatest_magnitude(b_, AffineMap::of_tuple(composed).greatest_term));
+    assign(b_, last_end_, AffineMap::of_tuple(stepped.back()).offset);
+    b_.assign(last_scale_, scale);
+    see_join(applies, composed);
+  }
+
+  /// The composed state at the end of the latest run.
+  void see_join(Id applies, const Tuple& composed) {
+    const DType dtype = b_.type(zero_);
+    const Id allowed = b_.mul(b_.read(last_scale_), b_.constant(dtype, dtype == f32 ? 0x1p-14 : 0x1p-40));
+    const Tuple state = AffineMap::of_tuple(composed).offset;
+    Id agree = b_.constant(boolean, 1);
+    for (std::size_t k = 0; k < state.size(); ++k) {
+      const Id x = b_.read(last_end_[k]);
+      const Id y = state[k];
+      const Id both_nan = b_.both(b_.apply(Core::NotEqual, {x, x}), b_.apply(Core::NotEqual, {y, y}));
+      const Id close = b_.apply(Core::Less, {b_.abs(b_.sub(x, y)), allowed});
+      agree = b_.both(agree, b_.either(close, b_.either(b_.apply(Core::Equal, {x, y}), both_nan)));
+    }
+    raise(greatest_.greatest_term, b_.both(applies, b_.negate(agree)), infinity_);
+  }
+
+  Evidence evidence() { return {b_.read(greatest_.greatest_term), b_.read(greatest_.greatest_state)}; }
+
+ private:
+  void raise(Id variable, Id applies, Id value) {
+    const Id old = b_.read(variable);
+    b_.assign(variable, b_.select(b_.both(applies, b_.apply(Core::Less, {old, value})), value, old));
+  }
+
+  Builder& b_;
+  Id zero_, infinity_;
+  // Variables.
+  Tuple last_end_;
+  Id last_scale_;
+  Evidence greatest_;
+};
+
 class Scanner {
  public:
   Scanner(Group& group, const PrefixScan& scan)
-      : group_(group),
-        b_(group.builder()),
-        scan_(scan),
-        carry_(new_variables(b_, scan.start)),
-        last_end_(new_variables(b_, scan.start)),
-        last_scale_(b_.variable(b_.constant(scan.combiner.types[0], 0))) {}
+      : group_(group), b_(group.builder()), scan_(scan), carry_(new_variables(b_, scan.start)) {
+    if (scan.report) witness_.emplace(b_, scan.start);
+  }
 
   Tuple run() {
     const int lanes = group_.lanes();
-    const int run = cost::prefix_run(b_.target(), b_.facts().magnitude(scan_.extent) / lanes,
-                                     scan_.cost * static_cast<double>(scan_.combiner.types.size()));
+    const int run = run_length();
     const std::int64_t tile = std::int64_t{run} * lanes;
     const Size whole_tiles = run > 1 ? ir::floor_div(scan_.extent, tile) : Size(0);
     group_.shared_loop(scan_.extent, whole_tiles, 1,
@@ -37,15 +93,27 @@ class Scanner {
     group_.shared_loop(scan_.extent, run > 1 ? ir::min(rounds, run) : rounds, 1,
                        [&](const Size& counter) { scan_tile(done + counter * lanes, 1, lanes > 1); });
 
-    if (scan_.next_start) {
-      const auto& [exists, start] = *scan_.next_start;
-      check(b_.both(exists, b_.is_equal(group_.lane(), lanes - 1)), read(b_, last_end_), start, b_.read(last_scale_));
+    if (witness_) {
+      if (const auto& next = scan_.next_start)
+        witness_->see_join(b_.both(next->first, b_.is_equal(group_.lane(), lanes - 1)), next->second);
+      scan_.report(witness_->evidence());
     }
     return read(b_, carry_);
   }
 
  private:
+  bool is_light() const { return cost::repeats_combination(scan_.combiner.types.size()); }
+
+  int run_length() const {
+    if (scan_.terms_are_totals && !is_light()) return 1;
+    return cost::prefix_run(b_.target(), b_.facts().magnitude(scan_.extent) / group_.lanes(),
+                            scan_.cost * static_cast<double>(scan_.combiner.operands()));
+  }
+
   Tuple combine(const Tuple& earlier, const Tuple& later) { return scan_.combiner(b_, earlier, later); }
+  Tuple append(const Tuple& earlier, const Tuple& term) {
+    return scan_.terms_are_totals ? combine(earlier, term) : scan_.combiner.append(b_, earlier, term);
+  }
 
   Tuple term_if(Id in_range, const Size& position) {
     if (b_.constant_of(in_range)) return scan_.term(position);
@@ -67,98 +135,100 @@ class Scanner {
     LaneSums sums{read(b_, carry_), {}, {}};
     if (!alone) {
       Tuple own = terms[0];
-      for (int k = 1; k < run; ++k) own = combine(own, terms[k]);
+      for (int k = 1; k < run; ++k) own = append(own, terms[k]);
       sums = scan_lanes(sums.before, own);
     }
     std::vector<Tuple> results = {sums.before};
-    for (const Tuple& term : terms) results.push_back(combine(results.back(), term));
+    for (const Tuple& term : terms) results.push_back(append(results.back(), term));
     assign(b_, carry_, alone ? results.back() : sums.total);
 
     if (!scan_.emit) return;
     b_.when(in_range, [&] {
       for (int k = 0; k < run; ++k) scan_.emit(first + k, results[k + 1]);
     });
-    if (scan_.on_disagreement && !alone) {
-      const Id scale = greatest_state(results);
-      check(in_range, results.back(), sums.after, scale);
-      assign(b_, last_end_, results.back());
-      b_.assign(last_scale_, scale);
+    if (witness_ && !alone) witness_->see_run(in_range, results, sums.after);
+  }
+
+  Tuple from_lane(const Tuple& tuple, const Size& source) {
+    return transform(tuple, [&](Id value) { return b_.shuffle(value, source, group_.shuffle_lanes()); });
+  }
+
+  /// The running combination over the first `count` lanes of a warp.
+  Tuple scan_warp(Tuple own, const Size& lane, int count) {
+    const auto with_earlier = [&](const Tuple& tuple, const Size& distance) {
+      const Tuple earlier = from_lane(tuple, ir::max(lane - distance, 0));
+      return select(b_, b_.is_less(lane, distance), tuple, combine(earlier, tuple));
+    };
+    if (is_light()) {
+      for (int distance = 1; distance < count; distance *= 2) own = with_earlier(own, distance);
+      return own;
     }
+    const Tuple variables = new_variables(b_, own);
+    const auto round = [&](const Size& counter) {
+      const Id distance = b_.apply(Core::ShiftLeft, {b_.index(1), b_.index(counter)});
+      assign(b_, variables, with_earlier(read(b_, variables), b_.position(distance, 1, count)));
+    };
+    b_.loop(std::countr_zero(static_cast<unsigned>(count)), round, 1);
+    return read(b_, variables);
   }
 
   LaneSums scan_lanes(const Tuple& carry, Tuple own) {
     const int width = group_.shuffle_lanes();
-    const Size lane = width == group_.lanes() ? group_.lane() : b_.position(ir::mod(group_.lane(), width), width - 1);
-    const auto from_lane = [&](const Tuple& tuple, const Size& source) {
-      return transform(tuple, [&](Id value) { return b_.shuffle(value, source, width); });
-    };
-    for (int distance = 1; distance < width; distance *= 2) {
-      const Tuple earlier = from_lane(own, ir::max(lane - distance, 0));
-      own = select(b_, b_.is_less(lane, distance), own, combine(earlier, own));
-    }
+    const int warps = group_.lanes() / width;
+    const Size lane = warps == 1 ? group_.lane() : b_.position(ir::mod(group_.lane(), width), width - 1);
+    own = scan_warp(own, lane, width);
 
     Tuple warp_start = carry;
-    Tuple total = carry;
-    if (width < group_.lanes()) {
-      std::int64_t lanes_done = 0;
-      for (const Tuple& warp_total : exchange_between_warps(group_, own, width - 1)) {
-        total = combine(total, warp_total);
-        lanes_done += width;
-        warp_start = select(b_, b_.is_less(group_.lane(), lanes_done), warp_start, total);
-      }
+    Tuple total;
+    if (warps > 1) {
+      const Tuple warp_total = exchange_between_warps(group_, own, width - 1)(ir::min(lane, warps - 1));
+      const Tuple warp_end = combine(carry, scan_warp(warp_total, lane, warps));
+      const Size warp = ir::floor_div(group_.lane(), width);
+      warp_start = select(b_, b_.is_equal(warp, 0), carry, from_lane(warp_end, ir::max(warp - 1, 0)));
+      total = from_lane(warp_end, warps - 1);
     }
     const Tuple after = combine(warp_start, own);
     const Tuple before = select(b_, b_.is_equal(lane, 0), warp_start, from_lane(after, ir::max(lane - 1, 0)));
-    return {before, after, width < group_.lanes() ? total : from_lane(after, width - 1)};
-  }
-
-  std::span<const Id> state(const Tuple& tuple) const { return std::span(tuple).last(scan_.combiner.state_size()); }
-
-  Id greatest_state(const std::vector<Tuple>& results) {
-    Id greatest = b_.constant(scan_.combiner.types[0], 0);
-    for (const Tuple& result : results) {
-      for (const Id entry : state(result)) greatest = b_.apply(Core::Max, {greatest, b_.abs(entry)});
-    }
-    return greatest;
-  }
-
-  void check(Id applies, const Tuple& stepped, const Tuple& composed, Id scale) {
-    const DType dtype = scan_.combiner.types[0];
-    const Id allowed = b_.mul(scale, b_.constant(dtype, dtype == f32 ? 0x1p-14 : 0x1p-40));
-    Id agree = b_.constant(boolean, 1);
-    for (std::size_t k = 0; k < scan_.combiner.state_size(); ++k) {
-      const Id x = state(stepped)[k];
-      const Id y = state(composed)[k];
-      const Id both_nan = b_.both(b_.apply(Core::NotEqual, {x, x}), b_.apply(Core::NotEqual, {y, y}));
-      const Id close = b_.apply(Core::Less, {b_.abs(b_.sub(x, y)), allowed});
-      agree = b_.both(agree, b_.either(close, b_.either(b_.apply(Core::Equal, {x, y}), both_nan)));
-    }
-    b_.when(b_.both(applies, b_.negate(agree)), scan_.on_disagreement);
+    return {before, after, warps > 1 ? total : from_lane(after, width - 1)};
   }
 
   Group& group_;
   Builder& b_;
   const PrefixScan& scan_;
-  Tuple carry_, last_end_;
-  Id last_scale_;
+  Tuple carry_;
+  std::optional<Witness> witness_;
 };
+
+/// How far a term may exceed every state. It is at most twice one in a stable scalar recurrence. With several states,
+/// terms grow for a while in stable ones too, such as a high-pass filter, and so do the plain loop's roundings.
+double tolerated_cancellation(const Combiner& combiner) {
+  if (combiner.types.size() == AffineMap::entries(1)) return 8;
+  return combiner.types[0] == f32 ? 0x1p12 : 0x1p26;
+}
 
 }  // namespace
 
 Tuple prefix_scan(Group& group, const PrefixScan& scan) { return Scanner(group, scan).run(); }
 
-void checked_prefix_scan(Group& group, PrefixScan scan) {
-  if (scan.combiner.monoid != ir::Monoid::Affine || group.lanes() == 1) {
-    prefix_scan(group, scan);
-    return;
-  }
+Evidence pool_evidence(Group& group, const Evidence& own) {
+  const DType dtype = group.builder().type(own.greatest_term);
+  const Tuple all = combine_lanes(group, {ir::Monoid::Max, {dtype, dtype}}, {own.greatest_term, own.greatest_state});
+  return {all[0], all[1]};
+}
+
+void repeat_if_strayed(Group& group, const PrefixScan& scan, const Evidence& pooled) {
   Builder& b = group.builder();
-  const Id disagrees = b.variable(b.constant(i32, 0));
-  scan.on_disagreement = [&] { b.assign(disagrees, b.constant(i32, 1)); };
-  prefix_scan(group, scan);
-  const Id any_disagrees = combine_lanes(group, {ir::Monoid::Max, {i32}}, {b.read(disagrees)})[0];
+  const Id share = b.constant(scan.combiner.types[0], 1 / tolerated_cancellation(scan.combiner));
   group.barrier();
-  b.when(b.cast(any_disagrees, boolean), [&] { group.on_first_lane([&] { prefix_scan(group, scan); }); });
+  b.when(b.apply(Core::Less, {pooled.greatest_state, b.mul(pooled.greatest_term, share)}),
+         [&] { group.on_first_lane([&] { prefix_scan(group, scan); }); });
+}
+
+void checked_prefix_scan(Group& group, const PrefixScan& scan) {
+  PrefixScan watched = scan;
+  if (scan.combiner.monoid == ir::Monoid::Affine && group.lanes() > 1)
+    watched.report = [&](const Evidence& own) { repeat_if_strayed(group, scan, pool_evidence(group, own)); };
+  prefix_scan(group, watched);
 }
 
 }  // namespace abreast::codegen

@@ -7,6 +7,15 @@
 
 namespace abreast::codegen {
 
+/// What says whether an affine scan's results are the plain loop's. Composing maps can overflow or cancel where
+/// applying them one by one would not. The evidence of several ranges combines by its maxima.
+struct Evidence {
+  /// Infinite if a lane, applying its own maps one by one, did not arrive at the next lane's composed start.
+  Id greatest_term;
+  /// Among those that are finite.
+  Id greatest_state;
+};
+
 /// A running combination over a range.
 struct PrefixScan {
   Size extent;
@@ -18,10 +27,11 @@ struct PrefixScan {
   std::function<void(const Size&, const Tuple&)> emit = nullptr;
   /// Of one term.
   double cost = 1;
+  /// Each term is itself the total of a scan.
+  bool terms_are_totals = false;
 
-  /// Affine only. Composing maps can overflow or cancel where applying them one by one would not. Each lane applies
-  /// its own maps one by one from a composed start, and this is built where its end differs from the next start.
-  Builder::Action on_disagreement = nullptr;
+  /// Affine only: takes each lane's evidence, after the scan.
+  std::function<void(const Evidence&)> report = nullptr;
   /// The composed start of the next range, if the condition holds.
   std::optional<std::pair<Id, Tuple>> next_start = std::nullopt;
 };
@@ -29,7 +39,12 @@ struct PrefixScan {
 /// Runs the scan with the group's lanes, in a fixed order of combination, and gives every lane the total.
 Tuple prefix_scan(Group& group, const PrefixScan& scan);
 
-/// Runs a whole scan. An affine one whose lanes disagree is run again by one lane.
-void checked_prefix_scan(Group& group, PrefixScan scan);
+/// The evidence of all lanes, on each.
+Evidence pool_evidence(Group& group, const Evidence& own);
+/// Has one lane run an affine scan step by step, if the pooled evidence is against its results.
+void repeat_if_strayed(Group& group, const PrefixScan& scan, const Evidence& pooled);
+
+/// Runs a whole scan, and repeats an affine one if it strayed.
+void checked_prefix_scan(Group& group, const PrefixScan& scan);
 
 }  // namespace abreast::codegen

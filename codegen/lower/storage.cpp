@@ -99,6 +99,7 @@ class StorageChoice {
     price();
     for (auto node = scope_.nodes.rbegin(); node != scope_.nodes.rend(); ++node) decide(**node);
     price();
+    limit_recomputed_chains();
     return std::move(storage_);
   }
 
@@ -150,6 +151,18 @@ class StorageChoice {
       if (!is_stored) depths[node.get()] = depth;
       planner_.compute_costs_[node.get()] = cost;
       planner_.read_costs_[node.get()] = is_stored ? 1 : cost;
+    }
+  }
+
+  void limit_recomputed_chains() {
+    std::unordered_map<const Node*, int> lengths;
+    for (const ir::NodePtr& node : scope_.nodes) {
+      if (takes_whole_tensors(*node)) continue;
+      int length = 0;
+      for (const Value& operand : node->operands) length = std::max(length, lengths[&operand.node()]);
+      if (storage_.stored.contains(node.get()) && !storage_.read_once.contains(node.get())) ++length;
+      if (length > cost::most_recomputed_rows) storage_.kept.insert(node.get());
+      lengths[node.get()] = length > cost::most_recomputed_rows ? 0 : length;
     }
   }
 

@@ -17,6 +17,8 @@ struct Storage {
   std::unordered_set<const ir::Node*> stored;
   /// The stored nodes of which each element is read at most once.
   std::unordered_set<const ir::Node*> read_once;
+  /// The stored nodes that a kernel may not compute again instead, since it may do so for too many that they read.
+  std::unordered_set<const ir::Node*> kept;
   std::unordered_set<ir::Value> used;
 };
 

@@ -20,14 +20,14 @@ void Planner::plan_long_prefix(const ir::NodePtr& node) {
   std::map<std::size_t, Memory> outputs;
   Size bytes_read = 0;
   Size bytes_written = 0;
+  for (const DType type : combiner.types) totals.push_back(allocate({type, domain}, name));
   for (const ir::Value& result : ir::results_of(node)) {
-    totals.push_back(allocate({result.dtype(), domain}, name));
     bytes_read = bytes_read + bytes_of(result.type());
     if (!open_->storage->used.contains(result)) continue;
     outputs.try_emplace(result.index(), allocate(result.type(), name));
     bytes_written = bytes_written + bytes_of(result.type());
   }
-  const Memory strayed = allocate({i32, rows}, name);
+  const Memory evidence = allocate({combiner.types[0], join(Index{is_checked ? 2 : 0}, domain)}, name);
 
   const auto total_at = [&](Group& group, const Index& row, const Size& chunk) {
     Tuple tuple;
@@ -60,13 +60,13 @@ void Planner::plan_long_prefix(const ir::NodePtr& node) {
   const auto scan_totals = [&](Evaluator& evaluator, const Index& row) {
     Group& group = evaluator.group();
     Builder& b = group.builder();
-    group.on_first_lane([&] { group.store(strayed, row, b.constant(i32, 0)); });
     prefix_scan(group, {.extent = chunks,
                         .combiner = combiner,
                         .start = combiner.identity(b),
                         .term = [&](const Size& chunk) { return total_at(group, row, chunk); },
                         .emit = [&](const Size& chunk,
-                                    const Tuple& tuple) { set_total(group, join(row, Index{chunk}), tuple); }});
+                                    const Tuple& tuple) { set_total(group, join(row, Index{chunk}), tuple); },
+                        .terms_are_totals = true});
   };
   const auto finish_chunk = [&](Evaluator& evaluator, const Index& step) {
     Group& group = evaluator.group();
@@ -75,15 +75,30 @@ void Planner::plan_long_prefix(const ir::NodePtr& node) {
     PrefixScan scan = scan_chunk(evaluator, step);
     scan.start = select(b, b.is_equal(step.back(), 0), scan.start, total_at(group, row, ir::max(step.back() - 1, 0)));
     if (is_checked) {
-      scan.on_disagreement = [&] { group.store(strayed, row, b.constant(i32, 1)); };
+      scan.report = [&](const Evidence& own) {
+        const Evidence pooled = pool_evidence(group, own);
+        group.on_first_lane([&] {
+          group.store(evidence, join(Index{0}, step), pooled.greatest_term);
+          group.store(evidence, join(Index{1}, step), pooled.greatest_state);
+        });
+      };
       scan.next_start = {b.is_less(step.back() + 1, chunks), total_at(group, row, step.back())};
     }
     prefix_scan(group, scan);
   };
   const auto run_plainly = [&](Evaluator& evaluator, const Index& row) {
     Group& group = evaluator.group();
-    group.builder().when(group.builder().cast(group.load(strayed, row), boolean),
-                         [&] { prefix_scan(group, scan_range(evaluator, row, 0, extent)); });
+    Builder& b = group.builder();
+    const Tuple greatest = new_variables(b, Tuple(2, b.constant(evidence.dtype, 0)));
+    const auto see_chunk = [&](const Index& chunk) {
+      for (int k = 0; k < 2; ++k) {
+        const Id seen = group.load(evidence, join(Index{k}, join(row, chunk)));
+        b.assign(greatest[k], b.apply(ir::Core::Max, {b.read(greatest[k]), seen}));
+      }
+    };
+    group.for_each({chunks}, see_chunk);
+    repeat_if_strayed(group, scan_range(evaluator, row, 0, extent),
+                      pool_evidence(group, {b.read(greatest[0]), b.read(greatest[1])}));
   };
 
   launch({.domain = domain,
@@ -98,10 +113,13 @@ void Planner::plan_long_prefix(const ir::NodePtr& node) {
           .lanes = split.lanes,
           .bytes = bytes_read + bytes_written});
   if (is_checked)
-    launch({.domain = rows, .step = run_plainly, .summary = name + ": the plain loop, if it differs", .lanes = 1});
+    launch({.domain = rows,
+            .step = run_plainly,
+            .summary = name + ": the plain loop, if it differs",
+            .lanes = split.lanes});
 
   for (const Memory& memory : totals) release(memory.buffer);
-  release(strayed.buffer);
+  release(evidence.buffer);
   for (const auto& [k, memory] : outputs) adopt(ir::Value(node, static_cast<int>(k)), memory);
 }
 

@@ -108,10 +108,14 @@ struct Affine {
     std::vector<Number> later;
     later.reserve(call.operands.size());
     for (const Array* entry : call.operands) later.push_back(load<Number>(*entry, position));
+    const std::size_t order = order_of_affine_map(later.size());
+    const std::size_t entries = order * (order + 1);
+    for (std::size_t k = entries; k < later.size(); ++k) later[k - entries] += later[k];
+    later.resize(entries);
     map = map.empty() ? later : then(later);
   }
   std::vector<Number> then(const std::vector<Number>& later) const {
-    const auto order = static_cast<std::size_t>(std::sqrt(map.size()));
+    const std::size_t order = order_of_affine_map(map.size());
     const std::size_t b = order * order;
     std::vector<Number> both(map.size());
     for (std::size_t row = 0; row < order; ++row) {
@@ -125,7 +129,7 @@ struct Affine {
     return both;
   }
   void write(std::int64_t position) const {
-    for (std::size_t k = 0; k < map.size(); ++k) store(call.results[k], position, map[k]);
+    for (std::size_t k = 0; k < call.results.size(); ++k) store(call.results[k], position, k < map.size() ? map[k] : 0);
   }
 };
 

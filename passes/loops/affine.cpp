@@ -1,11 +1,15 @@
 // A and b are found by running the cycle on symbolic values: b is its result for states of zero, and a column of A is
 // its result for one unit state with every constant term left out. Zeros are tracked apart, as empty values, since
 // multiplying by one would turn an infinite coefficient into NaN.
+//
+// The plain loop never rounds A itself: in h + a * (x - h), it does not form 1 - a. So what rounding takes from A goes
+// with it as a remainder.
 #include "passes/loops/affine.h"
 
 #include <algorithm>
 
 #include "passes/loops/cost.h"
+#include "passes/loops/first_change.h"
 
 namespace abreast::passes {
 namespace {
@@ -91,50 +95,115 @@ Value apply_linear(const Node& node, Values operands) {
   return Value(ir::make_node(node.op, std::move(operands), node.types));
 }
 
-/// The cycle's next values from these values of its states.
-Values run_cycle(const op::Loop& loop, const Carried& carried, const Values& states, bool with_constants) {
-  ir::Substitution known;
-  for (std::size_t k = 0; k < states.size(); ++k) known.emplace(loop.states[carried.states[k]], states[k]);
-  for (const NodePtr& node : carried.nodes) {
-    if (node->as<op::Param>()) continue;
-    Values operands = node->operands;
-    for (std::size_t k = 0; k < operands.size(); ++k) {
-      const bool is_dropped = !with_constants && is_summand(*node, k) && !known.contains(operands[k]);
-      operands[k] = is_dropped ? Value() : look_up(known, operands[k]);
-    }
-    known.emplace(Value(node), apply_linear(*node, std::move(operands)));
+Values linear_operands(const Node& node, const ir::Substitution& known, bool with_constants) {
+  Values operands = node.operands;
+  for (std::size_t k = 0; k < operands.size(); ++k) {
+    const bool is_dropped = !with_constants && is_summand(node, k) && !known.contains(operands[k]);
+    operands[k] = is_dropped ? Value() : look_up(known, operands[k]);
   }
-  Values next;
-  for (const int state : carried.states) next.push_back(known.at(loop.next[state]));
-  return next;
+  return operands;
 }
 
-/// A by rows, then b. The initial state is folded into the first step, whose A is then zero.
+/// What rounding took from `result`, which is the node's op on the operands x.
+Value rounding_error(const Node& node, const Values& x, const Value& result) {
+  const auto* scalar = node.as<op::Scalar>();
+  if (!scalar || x.size() != 2 || !x[0] || !x[1]) return {};
+  const Core core = scalar->op->core;
+  if (core == Core::Div) return ir::apply(Core::Fma, {-result, x[1], x[0]}) / x[1];
+  if (core == Core::Mul)
+    return is_uniform(x[0], 1) || is_uniform(x[1], 1) ? Value() : ir::apply(Core::Fma, {x[0], x[1], -result});
+  const Value second = result - x[0];
+  return (x[0] - (result - second)) + ((core == Core::Add ? x[1] : -x[1]) - second);
+}
+
+/// Runs the ops of a cycle on other values of its states.
+class Cycle {
+ public:
+  Cycle(const op::Loop& loop, const Carried& carried) : loop_(loop), carried_(carried) {}
+
+  Values step(const Values& states) const { return next(run(states, true)); }
+
+  /// The next values with every constant term left out, and what rounding took from them.
+  std::pair<Values, Values> response(const Values& states) const {
+    const ir::Substitution rounded = run(states, false);
+    const auto with_error = [&](const NodePtr& node, const Value& carried) {
+      const Value own = rounding_error(*node, linear_operands(*node, rounded, false), rounded.at(Value(node)));
+      return own && carried ? own + carried : own ? own : carried;
+    };
+    return {next(rounded), next(run(Values(states.size()), false, with_error))};
+  }
+
+ private:
+  ir::Substitution run(const Values& states, bool with_constants,
+                       const std::function<Value(const NodePtr&, const Value&)>& amend = nullptr) const {
+    ir::Substitution known;
+    for (std::size_t k = 0; k < states.size(); ++k) known.emplace(loop_.states[carried_.states[k]], states[k]);
+    for (const NodePtr& node : carried_.nodes) {
+      if (node->as<op::Param>()) continue;
+      const Value result = apply_linear(*node, linear_operands(*node, known, with_constants));
+      known.emplace(Value(node), amend ? amend(node, result) : result);
+    }
+    return known;
+  }
+
+  Values next(const ir::Substitution& known) const {
+    Values values;
+    for (const int state : carried_.states) values.push_back(known.at(loop_.next[state]));
+    return values;
+  }
+
+  const op::Loop& loop_;
+  const Carried& carried_;
+};
+
+/// The last step that is known to start from the initial state. The plain loop may hold a state by its own rounding,
+/// where the exact maps would drift from it; it holds zero only where they do too.
+Value last_from_initial(const LoopSketch& loop, const std::vector<Entry>& entries, const Values& initial,
+                        const Values& stepped) {
+  if (std::all_of(initial.begin(), initial.end(), is_zero)) return ir::from_size(0);
+  Value differs;
+  Value is_nothing;
+  for (const Entry& entry : entries) {
+    const Value before = entry.of(initial[entry.state]);
+    const Value moves = ir::apply(Core::NotEqual, {entry.of(stepped[entry.state]), before});
+    const Value vanishes = ir::equal(before, ir::like(before, 0));
+    differs = differs ? ir::apply(Core::Or, {differs, moves}) : moves;
+    is_nothing = is_nothing ? ir::apply(Core::And, {is_nothing, vanishes}) : vanishes;
+  }
+  return first_change(loop, ir::apply(Core::Or, {differs, is_nothing}));
+}
+
+/// A by rows, b, and A's remainders if it has any. A step that starts from the initial state is a map whose A is zero,
+/// and whose b is the plain loop's result.
 Values coefficients(const LoopSketch& loop, const Carried& carried, const std::vector<Entry>& entries) {
+  const Cycle cycle(loop.model, carried);
+  Values initial;
+  for (const int state : carried.states) initial.push_back(loop.states[state].initial);
+  const Values stepped = cycle.step(initial);
+  const Value is_from_initial = ir::less_equal(loop.model.index, last_from_initial(loop, entries, initial, stepped));
+  const auto weight = [&](const Value& a) { return a ? ir::select(is_from_initial, ir::zeros(a.type()), a) : a; };
+
   const std::size_t order = entries.size();
-  const auto initial = [&](const Entry& entry) { return loop.states[carried.states[entry.state]].initial; };
-  const Value is_first = ir::equal(loop.model.index, ir::from_size(0));
-  const Values constants = run_cycle(loop.model, carried, Values(carried.states.size()), true);
   Values result(order * order);
-  Values first(order);
+  Values remainders(order * order);
   for (std::size_t column = 0; column < order; ++column) {
     const Entry& from = entries[column];
-    Values unit(carried.states.size());
-    unit[from.state] = from.unit(initial(from).type());
-    const Values response = run_cycle(loop.model, carried, unit, false);
+    Values unit(initial.size());
+    unit[from.state] = from.unit(initial[from.state].type());
+    const auto [rounded, lost] = cycle.response(unit);
     for (std::size_t row = 0; row < order; ++row) {
-      const Value a = entries[row].of(response[entries[row].state]);
-      if (!a) continue;
-      result[row * order + column] = ir::select(is_first, ir::zeros(a.type()), a);
-      const Value term = a * from.of(initial(from));
-      first[row] = first[row] ? first[row] + term : term;
+      result[row * order + column] = weight(entries[row].of(rounded[entries[row].state]));
+      remainders[row * order + column] = weight(entries[row].of(lost[entries[row].state]));
     }
   }
-  for (std::size_t row = 0; row < order; ++row) {
-    Value b = entries[row].of(constants[entries[row].state]);
-    if (!b) b = ir::like(entries[row].of(initial(entries[row])), -0.0);  // adding it changes nothing
-    result.push_back(first[row] ? ir::select(is_first, first[row] + b, b) : b);
+  const Values constants = cycle.step(Values(initial.size()));
+  for (const Entry& entry : entries) {
+    const Value first = entry.of(stepped[entry.state]);
+    const Value b = entry.of(constants[entry.state]);
+    result.push_back(ir::select(is_from_initial, first, b ? b : ir::like(first, -0.0)));  // adding -0 changes nothing
   }
+  if (std::any_of(remainders.begin(), remainders.end(), [](const Value& lost) { return static_cast<bool>(lost); }))
+    result.insert(result.end(), remainders.begin(), remainders.end());
   return result;
 }
 
@@ -158,8 +227,9 @@ bool has_low_order(const op::Loop& loop, const Carried& carried, ir::Assumptions
 Values affine_histories(const LoopSketch& loop, const Carried& carried, ir::Assumptions& sizes, Stacker& stack) {
   const std::vector<Entry> entries = entries_of(loop.model, carried, sizes);
   Values maps = coefficients(loop, carried, entries);
-  const ir::Type type = maps.back().type();
-  const int time = maps.back().rank();
+  const std::size_t first_offset = entries.size() * entries.size();
+  const ir::Type type = maps[first_offset].type();
+  const int time = maps[first_offset].rank();
   for (Value& entry : maps) {
     entry = entry ? ir::move_axis(stack(entry), 0, time) : repeated(ir::zeros(type), time, loop.model.trips);
   }
@@ -167,7 +237,7 @@ Values affine_histories(const LoopSketch& loop, const Carried& carried, ir::Assu
 
   std::vector<Values> parts(carried.states.size());
   for (std::size_t k = 0; k < entries.size(); ++k) {
-    parts[entries[k].state].push_back(ir::move_axis(composed[entries.size() * entries.size() + k], time, 0));
+    parts[entries[k].state].push_back(ir::move_axis(composed[first_offset + k], time, 0));
   }
   Values histories;
   for (Values& columns : parts) {

@@ -81,15 +81,16 @@ Values LoopSketch::build() const {
   return ir::loop(std::move(body), std::move(initial), name);
 }
 
+Values LoopSketch::at_step(const Size& index, const Values& values) const {
+  StepCopy copy(model);
+  copy.bind(model.index, ir::from_size(index));
+  bind_definitions(copy, definitions);
+  return copy(values);
+}
+
 Values LoopSketch::stacked(const Values& values) const {
   if (values.empty()) return {};
-  const auto step = [&](const Size& index) {
-    StepCopy copy(model);
-    copy.bind(model.index, ir::from_size(index));
-    bind_definitions(copy, definitions);
-    return copy(values);
-  };
-  return ir::map(model.trips, step, name);
+  return ir::map(model.trips, [&](const Size& index) { return at_step(index, values); }, name);
 }
 
 Value Stacker::operator()(const Value& value) {

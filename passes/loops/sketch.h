@@ -43,7 +43,9 @@ struct LoopSketch {
   Value add_state(const Value& initial, const std::string& state_name);
   /// The results of a new loop, as ir::loop gives them.
   Values build() const;
-  /// Each value for every step, from a map. They may use the index and what is defined, but no state.
+  /// The values in one step. They may use the index and what is defined, but no state.
+  Values at_step(const Size& index, const Values& values) const;
+  /// The same for every step, from a map.
   Values stacked(const Values& values) const;
 
   /// Its states, next values and outputs are not used.

@@ -1,0 +1,174 @@
+// Compilers may fuse a product with a sum, so every product whose rounding matters here is an explicit fma.
+#include "codegen/lower/affine_maps.h"
+
+#include "ir/build.h"
+
+namespace abreast::codegen {
+namespace {
+
+using ir::Core;
+using kernel::Builder;
+using kernel::Id;
+using Entries = AffineMap::Entries;
+
+struct TwoFloats {
+  Id rounded, remainder;
+};
+
+/// A sum of products, in which some are smaller than a rounding of the others.
+class Products {
+ public:
+  Products(Builder& b, DType dtype) : b_(b), nothing_(b.constant(dtype, -0.0)) {}
+
+  void add(Id x, Id y) { keep(large_, x, y); }
+  void add_small(Id x, Id y) { keep(small_, x, y); }
+
+  Id plain(Id addend) { return sum(large_, addend); }
+  Id with_small(Id addend) {
+    return small_.empty() ? plain(addend) : or_plain(sum(large_, sum(small_, addend)), addend);
+  }
+  Id rounded_once(Id addend) {
+    if (large_.size() <= 1) return with_small(addend);
+    Products all = *this;
+    all.add(addend, b_.constant(b_.type(addend), 1));
+    return or_plain(all.exact().rounded, addend);
+  }
+
+  TwoFloats exact() {
+    Id rest = sum(small_, nothing_);
+    if (large_.empty()) return {zero(), zero()};
+    if (large_.size() == 1) {
+      const auto [x, y] = large_[0];
+      const Id rounded = fma(x, y, rest);
+      return {rounded, b_.add(fma(x, y, b_.apply(Core::Neg, {rounded})), rest)};
+    }
+    // On top of a base that outweighs the products, one partial sum less the next is exact.
+    Id magnitudes = nothing_;
+    for (const auto& [x, y] : large_) magnitudes = fma(b_.abs(x), b_.abs(y), magnitudes);
+    const Id base = b_.mul(magnitudes, b_.constant(b_.type(rest), 4));
+    Id partial = base;
+    for (const auto& [x, y] : large_) {
+      const Id next = fma(x, y, partial);
+      rest = b_.add(rest, fma(x, y, b_.sub(partial, next)));
+      partial = next;
+    }
+    const Id leading = b_.sub(partial, base);
+    const Id rounded = b_.add(leading, rest);
+    return {rounded, b_.add(b_.sub(leading, rounded), rest)};
+  }
+
+ private:
+  using Factors = std::vector<std::pair<Id, Id>>;
+
+  Id zero() { return b_.constant(b_.type(nothing_), 0); }
+  Id fma(Id x, Id y, Id z) { return b_.apply(Core::Fma, {x, y, z}); }
+
+  // A constant zero in A means that the loop never read that entry, which may be infinite.
+  void keep(Factors& factors, Id x, Id y) {
+    if (x != zero()) factors.emplace_back(x, y);
+  }
+
+  Id sum(const Factors& factors, Id total) {
+    for (const auto& [x, y] : factors) total = b_.add(total, b_.mul(x, y));
+    return total;
+  }
+
+  /// Corrections turn an infinity into NaN, and lose the sign of a zero.
+  Id or_plain(Id corrected, Id addend) {
+    return b_.select(b_.apply(Core::Less, {zero(), b_.abs(corrected)}), corrected, plain(addend));
+  }
+
+  Builder& b_;
+  Id nothing_;
+  Factors large_, small_;
+};
+
+/// A row of the map's A times a vector.
+Products row_times(Builder& b, const AffineMap& map, std::size_t row, const Entries& vector) {
+  Products products(b, b.type(vector[0]));
+  for (std::size_t j = 0; j < vector.size(); ++j) {
+    products.add(map.matrix[(row * vector.size()) + j], vector[j]);
+    products.add_small(map.remainder[(row * vector.size()) + j], vector[j]);
+  }
+  return products;
+}
+
+/// The composition's A alone.
+AffineMap multiply(Builder& b, const AffineMap& earlier, const AffineMap& later) {
+  const std::size_t order = earlier.offset.size();
+  const DType dtype = b.type(earlier.offset[0]);
+  AffineMap both;
+  for (std::size_t entry = 0; entry < order * order; ++entry) {
+    Products products(b, dtype);
+    for (std::size_t j = 0; j < order; ++j) {
+      const std::size_t in_row = (entry / order * order) + j;
+      const std::size_t in_column = (j * order) + (entry % order);
+      if (later.matrix[in_row] == b.constant(dtype, 0)) continue;
+      products.add(earlier.matrix[in_column], later.matrix[in_row]);
+      products.add_small(earlier.remainder[in_column], later.matrix[in_row]);
+      products.add_small(later.remainder[in_row], earlier.matrix[in_column]);
+    }
+    const TwoFloats product = products.exact();
+    both.matrix.push_back(product.rounded);
+    both.remainder.push_back(product.remainder);
+  }
+  return both;
+}
+
+}  // namespace
+
+AffineMap AffineMap::of_tuple(std::span<const Id> tuple) {
+  const std::span<const Id> first = tuple.first(tuple.size() / 2);
+  const std::span<const Id> second = tuple.last(tuple.size() / 2);
+  const auto order = static_cast<std::ptrdiff_t>(ir::order_of_affine_map(first.size()));
+  return {.matrix = {first.begin(), first.end() - order},
+          .offset = {first.end() - order, first.end()},
+          .remainder = {second.begin(), second.end() - order},
+          .greatest_term = {second.end() - order, second.end()}};
+}
+
+AffineMap AffineMap::of_step(Builder& b, std::span<const Id> operands) {
+  Entries tuple(operands.begin(), operands.end());
+  tuple.resize(entries(ir::order_of_affine_map(operands.size())), b.constant(b.type(operands[0]), 0));
+  AffineMap map = of_tuple(tuple);
+  map.greatest_term = map.offset;
+  return map;
+}
+
+Entries AffineMap::tuple() const {
+  Entries all;
+  for (const Entries* part : {&matrix, &offset, &remainder, &greatest_term})
+    all.insert(all.end(), part->begin(), part->end());
+  return all;
+}
+
+AffineMap compose(Builder& b, const AffineMap& earlier, const AffineMap& later) {
+  AffineMap both = multiply(b, earlier, later);
+  const Id nothing = b.constant(b.type(later.offset[0]), -0.0);
+  Entries carried;
+  for (std::size_t row = 0; row < later.offset.size(); ++row) {
+    both.offset.push_back(row_times(b, later, row, earlier.offset).rounded_once(later.offset[row]));
+    carried.push_back(row_times(b, later, row, earlier.greatest_term).plain(nothing));
+  }
+  const Id is_greater =
+      b.apply(Core::Less, {greatest_magnitude(b, later.greatest_term), greatest_magnitude(b, carried)});
+  for (std::size_t row = 0; row < carried.size(); ++row)
+    both.greatest_term.push_back(b.select(is_greater, carried[row], later.greatest_term[row]));
+  return both;
+}
+
+AffineMap append_step(Builder& b, const AffineMap& earlier, const AffineMap& step) {
+  AffineMap both = multiply(b, earlier, step);
+  for (std::size_t row = 0; row < step.offset.size(); ++row)
+    both.offset.push_back(row_times(b, step, row, earlier.offset).with_small(step.offset[row]));
+  both.greatest_term = both.offset;
+  return both;
+}
+
+Id greatest_magnitude(Builder& b, std::span<const Id> values) {
+  Id greatest = b.abs(values[0]);
+  for (const Id value : values.subspan(1)) greatest = b.apply(Core::Max, {greatest, b.abs(value)});
+  return greatest;
+}
+
+}  // namespace abreast::codegen
