@@ -81,7 +81,7 @@ enum class Monoid : std::uint8_t {
   ArgMin,   // (value, i64 position): NaN wins, then the least value, then the lowest position
   ArgMax,   // likewise
   Moments,  // (count, mean, sum of squared deviations), all of one float type; one sample x is (1, x, 0)
-  Affine,   // Prefix only: the map h -> A h + b, as A's k * k entries by rows, then b's k; later maps apply last
+  Affine,   // Prefix only: h -> A h + b, as A's k * k entries by rows, b's k, and perhaps k * k that add to A's
 };
 
 enum class Combine : std::uint8_t { Set, Add, Max };
@@ -229,11 +229,12 @@ struct Linalg {
 /// if there is an `until`, the number of steps run as an i64 scalar; rows past that number are zero.
 /// A sequence is a View at the index; a tap is one more state. Result shapes do not depend on the Params.
 struct Loop {
-  /// What a map's steps are, if a pass made it by cutting up other work. Such a map is not cut up again.
+  /// What its steps are, if a pass made it by cutting up other work. Such a loop is not cut up again.
   enum class Role : std::uint8_t {
     Plain,
     Chunks,  // of a long reduction
     Tiles,   // of a stencil
+    Rounds,  // of a loop with `until`. Nothing reads its rows past the steps that ran, so they need not exist.
   };
 
   Size trips;  // never negative

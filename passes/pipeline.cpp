@@ -7,6 +7,7 @@
 #include "ir/rewrite.h"
 #include "passes/loops/closed_forms.h"
 #include "passes/loops/find_maps.h"
+#include "passes/loops/grow_histories.h"
 #include "passes/loops/join_products.h"
 #include "passes/loops/keep_last_rows.h"
 #include "passes/loops/merge_loops.h"
@@ -94,6 +95,7 @@ constexpr Pass specialising[] = {
     {"version_windows", version_windows, loops},
     {"pin_extents", pin_extents, has<op::Loop, op::MatMul, op::Linalg>},
     {"narrow_histories", narrow_histories, loops},
+    {"grow_histories", grow_histories, loops},
     {"lower_linalg", lower_linalg, has<op::Linalg>, required},
     {"lower_argsort", lower_argsort, has<op::Argsort>, required},
     {"widen_sums", widen_sums, has<op::Reduce, op::Prefix>, required},

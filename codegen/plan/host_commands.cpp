@@ -170,6 +170,31 @@ void Planner::plan_host_value(const ir::NodePtr& node) {
   }
 }
 
+// Doubling the rows copies each at most once, on average.
+Memory Planner::allocate_growing(const ir::Type& stack, const Size& row, runtime::Commands& each_step) {
+  const Size rows(facts_.new_symbol(true, {Size(1), stack.shape[0]}));
+  const int slot = slots_.add(*rows.symbol());
+  const auto with_rows = [&](const Size& count) {
+    ir::Type type = stack;
+    type.shape[0] = count;
+    return type;
+  };
+  emit(command::SetSlot{slot, 1});
+  const Memory memory = Memory::dense(allocate(with_rows(rows), "scan").buffer, stack);
+
+  command::Branch if_full{.condition = slots_(rows - row), .if_nonzero = {}, .if_zero = {}};
+  runtime::Commands* const outside = std::exchange(open_->commands, &if_full.if_zero);
+  emit(command::SetSlot{slot, slots_(ir::min(rows * 2, stack.shape[0]))});
+  const Memory larger = Memory::dense(allocate(with_rows(rows), "scan").buffer, stack);
+  copy(with_rows(row), larger,
+       [&](Evaluator& evaluator, const Index& index) { return evaluator.group().load(memory, index); });
+  release(memory.buffer);
+  emit(command::Move{{larger.buffer}, {memory.buffer}});
+  open_->commands = outside;
+  each_step.push_back({std::move(if_full)});
+  return memory;
+}
+
 void Planner::plan_loop(const ir::NodePtr& node) {
   const op::Loop& loop = *node->as<op::Loop>();
   const ir::Values results = ir::results_of(node);
@@ -185,7 +210,9 @@ void Planner::plan_loop(const ir::NodePtr& node) {
   command::Loop planned{.index_slot = slots_.add(index), .trips = slots_(loop.trips), .body = {}};
   std::vector<std::optional<Memory>> destinations(states);
   for (std::size_t k = states; k < states + loop.outputs.size(); ++k) {
-    memories.push_back(allocate(results[k].type(), "scan", static_cast<bool>(loop.until)));
+    memories.push_back(loop.role == op::Loop::Role::Rounds
+                           ? allocate_growing(results[k].type(), Size(index), planned.body)
+                           : allocate(results[k].type(), "scan", static_cast<bool>(loop.until)));
     destinations.emplace_back(memories.back().at(Index{Size(index)}));
   }
 

@@ -70,16 +70,21 @@ Memory Planner::allocate(const ir::Type& type, std::string_view op, bool zeroed)
   return Memory::dense(buffer, type);
 }
 
-void Planner::copy(const Value& value, const Memory& target) {
+void Planner::copy(const ir::Type& type, const Memory& target,
+                   const std::function<Id(Evaluator&, const Index&)>& element) {
   const auto store = [&](Evaluator& evaluator, const Index& index) {
-    evaluator.group().store(target, index, evaluator.element(value, index));
+    evaluator.group().store(target, index, element(evaluator, index));
   };
-  launch({.domain = value.shape(),
+  launch({.domain = type.shape,
           .step = store,
           .summary = "copy",
           .lanes = 1,
           .is_elementwise = true,
-          .bytes = 2 * bytes_of(value.type())});
+          .bytes = 2 * bytes_of(type)});
+}
+
+void Planner::copy(const Value& value, const Memory& target) {
+  copy(value.type(), target, [&](Evaluator& evaluator, const Index& index) { return evaluator.element(value, index); });
 }
 
 Memory Planner::dense_copy(const Value& value) {

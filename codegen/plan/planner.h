@@ -58,6 +58,7 @@ class Planner : private Surroundings {
   int new_buffer() { return compiled_.plan.buffer_count++; }
   Memory allocate(const ir::Type& type, std::string_view op, bool zeroed = false);
   void release(int buffer) { emit(runtime::command::Release{buffer}); }
+  void copy(const ir::Type& type, const Memory& target, const std::function<Id(Evaluator&, const Index&)>& element);
   void copy(const ir::Value& value, const Memory& target);
   Memory dense_copy(const ir::Value& value);
   /// Makes a dense buffer that holds a value the value's own.
@@ -76,6 +77,8 @@ class Planner : private Surroundings {
   Size read_back(const Memory& scalar);
   Size read_back(const std::function<Id(Evaluator&)>& scalar);
   void plan_host_value(const ir::NodePtr& node);
+  /// Memory for a stack, and the commands that make room in it for each step's row.
+  Memory allocate_growing(const ir::Type& stack, const Size& row, runtime::Commands& each_step);
   void plan_loop(const ir::NodePtr& node);
   void plan_branch(const ir::NodePtr& node);
 

@@ -51,7 +51,8 @@ Route Routing::choose(const ir::Scope& scope, const ir::Node& node) {
     return is_long ? Route::LongPrefix : Route::Kernel;
   }
   if (!scope.regions.contains(&node)) return Route::Kernel;
-  if (!fits_in_kernel(scope, node)) return Route::Host;
+  const auto* loop = node.as<op::Loop>();
+  if (!fits_in_kernel(scope, node) || (loop != nullptr && loop->role == op::Loop::Role::Rounds)) return Route::Host;
 
   // A map that is still whole at this point could not be distributed. One step at a time pays only for huge steps.
   if (const op::Loop* map = as_map(node)) {

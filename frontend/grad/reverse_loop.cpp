@@ -144,7 +144,7 @@ class LoopGradient {
          k = place_in(loop_.states, loop_.next[*k])) {
       parts.push_back(ir::repeated(node_->operands[*k], 0, 1));
       if (const std::optional<std::size_t> output = place_in(loop_.outputs, loop_.next[*k])) {
-        parts.push_back(stacked_output(*output));
+        parts.push_back(ir::slice(stacked_output(*output), 0, 0, steps_));
         return ir::concat(parts, 0);
       }
     }

@@ -133,7 +133,7 @@ class Parser {
     if (in_.accept("truncate_gradient")) loop.truncate_gradient = in_.integer(0);
     loop.checkpoint = in_.accept("checkpoint");
     loop.must_be_parallel = in_.accept("must_be_parallel");
-    if (parallel && in_.accept("role")) loop.role = read_word<op::Loop::Role>(role_names);
+    if (in_.accept("role")) loop.role = read_word<op::Loop::Role>(role_names);
     return loop;
   }
 
