@@ -115,14 +115,17 @@ Id Builder::is_equal(const Size& a, const Size& b) {
 }
 
 Id Builder::materialise_host(const Size& size, DType type) {
-  Id sum = constant(ir::Literal::integer(type, size.offset()));
-  for (const ir::Term& term : size.terms()) {
-    const Size argument(ir::Term{1, term.factors});
-    const auto found = std::ranges::find(built_.arguments, argument);
+  const auto argument = [&](const Size& value) {
+    const auto found = std::ranges::find(built_.arguments, value);
     const int number = static_cast<int>(found - built_.arguments.begin());
-    if (found == built_.arguments.end()) built_.arguments.push_back(argument);
-    const Id value = numbered({.code = Code::Argument, .type = type, .number = number}, 0);
-    sum = add(sum, mul(value, constant(ir::Literal::integer(type, term.coefficient))));
+    if (found == built_.arguments.end()) built_.arguments.push_back(value);
+    return numbered({.code = Code::Argument, .type = type, .number = number}, 0);
+  };
+  Id sum = constant(ir::Literal::integer(type, size.offset()));
+  if (size.terms().size() > cost::most_argument_terms) return add(sum, argument(size - size.offset()));
+  for (const ir::Term& term : size.terms()) {
+    const Id coefficient = constant(ir::Literal::integer(type, term.coefficient));
+    sum = add(sum, mul(argument(Size(ir::Term{1, term.factors})), coefficient));
   }
   return sum;
 }
@@ -143,6 +146,15 @@ Id Builder::materialise(const ir::Atom& atom, DType type) {
 
 // Terms are added outermost first and the constant last, so that loops and neighbouring elements share the most.
 Id Builder::materialise(const Size& size, DType type) {
+  Size on_device = size.offset();
+  for (const ir::Term& term : size.terms()) {
+    if (!facts_.on_host(Size(term))) on_device = on_device + Size(term);
+  }
+  if (size.terms().size() > on_device.terms().size() + cost::most_argument_terms) {
+    const Id on_host = materialise_host(size - on_device, type);
+    return add(on_host, materialise(on_device, type));
+  }
+
   std::vector<Id> terms;
   for (const ir::Term& term : size.terms()) {
     ir::Term host_part{term.coefficient, {}};

@@ -121,9 +121,19 @@ Id Evaluator::concat_element(const Value& value, const Index& index, std::span<c
     const Id from_left = nearest(0, ir::min(index[axis], middle - 1));
     return b_.select(is_left, from_left, nearest(1, ir::max(index[axis], middle)));
   }
+  // Among many parts of unknown lengths, each half counts from its own start, so that no size grows with all of them.
+  const auto in_half = [&](std::span<const Value> half, const Size& first) {
+    if (value.shape()[axis].terms().size() <= cost::most_argument_terms || half.size() == 1)
+      return concat_element(value, index, half, first);
+    Size length = 0;
+    for (const Value& part : half) length = length + size(part.shape()[axis]);
+    Index within_half = index;
+    within_half[axis] = b_.position(index[axis] - first, length - 1);
+    return concat_element(value, within_half, half, 0);
+  };
   return b_.choose(
-      is_left, value.dtype(), [&] { return concat_element(value, index, left, start); },
-      [&] { return concat_element(value, index, parts.subspan(left.size()), middle); });
+      is_left, value.dtype(), [&] { return in_half(left, start); },
+      [&] { return in_half(parts.subspan(left.size()), middle); });
 }
 
 Id Evaluator::update_element(const Value& value, const Index& index) {

@@ -11,6 +11,18 @@
 
 namespace abreast::codegen {
 
+namespace {
+
+/// Roughly, the instructions of a node in a kernel, which unrolls a small tensor and loops over a large one.
+double code_size(const ir::Node& node) {
+  const auto* scalar = node.as<ir::op::Scalar>();
+  if (scalar == nullptr && node.as<ir::op::MatMul>() == nullptr) return 1;
+  const std::int64_t terms = ir::product(node.operands[0].shape()).constant().value_or(1);
+  return (scalar != nullptr ? scalar->op->cost : 1) * static_cast<double>(terms <= cost::register_tile ? terms : 1);
+}
+
+}  // namespace
+
 Fusion::Fusion(Routing& routing, const ir::Scope& scope, const Storage& storage,
                const std::unordered_set<const ir::Node*>& host_values)
     : routing_(routing), scope_(scope), storage_(storage), host_values_(host_values) {
@@ -23,11 +35,12 @@ bool Fusion::is_source(const ir::Node& node) const {
 
 Fusion::Reads Fusion::reads_of(const ir::Node& node) const {
   Reads reads;
+  if (!constant_shape(node.types[0].shape)) reads.size = cost::loop_code;
   // By falling id, so that every path to a node is known before it is visited.
   std::map<std::uint64_t, std::pair<const ir::Node*, int>, std::greater<>> pending = {{node.id, {&node, INT32_MAX}}};
   while (!pending.empty()) {
     const auto [reader, reader_axes] = pending.extract(pending.begin()).mapped();
-    ++reads.size;
+    reads.size += code_size(*reader);
     if (!reader->types[0].shape.empty() && !is_view(*reader)) reads.computed.push_back(reader);
     for_each_inner_node(scope_, *reader, [&](const ir::Scope&, const ir::Node&) { ++reads.size; });
     for_each_aligned_input(scope_, *reader, [&, limit = reader_axes](const ir::Value& input, int axes) {
