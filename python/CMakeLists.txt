@@ -40,7 +40,7 @@ if(ABREAST_TESTS)
   add_test(NAME python.machines COMMAND ${pytest} "${PROJECT_SOURCE_DIR}/tests/machines")
   set_tests_properties(python.machines PROPERTIES ENVIRONMENT
                        "PYTHONPATH=${CMAKE_CURRENT_BINARY_DIR};ABREAST_TOOL=$<TARGET_FILE:abreast_tool>")
-  # The tests share their loops and models with the package bench.
+  # The tests share their loops and models with the package bench. They are the longest, so they start first.
   set_tests_properties(python.package python.pytensor python.pymc
-                       PROPERTIES ENVIRONMENT "PYTHONPATH=${CMAKE_CURRENT_BINARY_DIR}:${PROJECT_SOURCE_DIR}")
+                       PROPERTIES COST 2 ENVIRONMENT "PYTHONPATH=${CMAKE_CURRENT_BINARY_DIR}:${PROJECT_SOURCE_DIR}")
 endif()

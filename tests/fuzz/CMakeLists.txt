@@ -3,6 +3,7 @@ find_package(CLI11 REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS "*.cpp")
 add_executable(abreast_fuzz ${sources})
 target_include_directories(abreast_fuzz PRIVATE "${PROJECT_SOURCE_DIR}")
+target_precompile_headers(abreast_fuzz PRIVATE ${common_headers})
 target_link_libraries(abreast_fuzz PRIVATE abreast::abreast fmt::fmt CLI11::CLI11)
 
 add_test(NAME fuzz_passes COMMAND abreast_fuzz --device passes --count 500)
