@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "codegen/cpu/software_fma.h"
 #include "ir/failure.h"
 
 namespace abreast::codegen::cpu {
@@ -15,6 +16,15 @@ using ir::Literal;
 
 Value intrinsic(Writer& out, std::string_view name, const Values& operands) {
   return out.call(operands[0].type, fmt::format("llvm.{}.{}", name, operands[0].type.suffix()), operands);
+}
+
+/// On x86 the instruction comes with AVX, which a target with narrow registers does not use.
+bool has_fma([[maybe_unused]] int vector_bytes) {
+#ifdef __x86_64__
+  return vector_bytes >= 32 && __builtin_cpu_supports("fma") != 0;
+#else
+  return true;
+#endif
 }
 
 /// SLEEF picks the instruction set behind each name. Scalars go through its narrowest vectors, because its scalar
@@ -155,6 +165,7 @@ Value apply(Writer& out, const ir::ScalarOp& op, DType from, DType to, Values op
     ir::expect(ir::is_float(from) && !op.sleef.empty(), "a kernel has an op that the CPU does not run");
     return call_sleef(out, op.sleef, operands, vector_bytes);
   }
+  if (op.core == Core::Fma && !has_fma(vector_bytes)) return software_fma(out, operands);
   return ir::is_float(from) ? float_op(out, op.core, operands)
                             : integer_op(out, op.core, operands, ir::is_signed(from));
 }

@@ -150,6 +150,7 @@ Expression apply(Prelude& prelude, const ir::ScalarOp& op, DType from, DType to,
   switch (op.core) {
     case Core::None:
       ir::expect(ir::is_float(from) && !op.cuda.empty(), "a kernel has an op that the GPU does not run");
+      if (op.name == "exp" && from == f32) return {prelude.call("rounded_exp", first.text)};
       return math(op.cuda, from, operands);
     case Core::Select:
       return {fmt::format("{} ? {} : {}", first.operand(), operands[1].expression.operand(),

@@ -58,6 +58,10 @@ template <class T> __device__ T maximum(T a, T b) { return a != a || a > b ? a :
 __device__ f32 maximum(f32 a, f32 b) { asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b)); return a; }
 #endif
 )"},
+    Helper{"rounded_exp", R"(
+// expf ends in a product. Fused with a sum that follows, it would not overflow where it should.
+__device__ f32 rounded_exp(f32 x) { return __fadd_rn(expf(x), -0.0f); }
+)"},
     // The instruction saturates, but gives 0 for NaN only between types of 4 bytes.
     Helper{"to_i32", R"(
 __device__ i32 to_i32(f32 x) { i32 n; asm("cvt.rzi.s32.f32 %0, %1;" : "=r"(n) : "f"(x)); return n; }

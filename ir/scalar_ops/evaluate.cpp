@@ -124,6 +124,12 @@ Literal fma(Literals x, DType type) {
   return Literal::real(type, std::fma(static_cast<float>(a), static_cast<float>(b), static_cast<float>(c)));
 }
 
+Literal strong_multiply(Literals x, DType type) {
+  return x[0].to_real() == 0 || x[1].to_real() == 0 ? Literal::real(type, 0) : multiply(x, type);
+}
+
+Literal zero_with_slope(Literals /*x*/, DType type) { return Literal::real(type, -0.0); }
+
 Literal equal(Literals x, DType /*type*/) { return truth(is_equal(x[0], x[1])); }
 Literal not_equal(Literals x, DType /*type*/) { return truth(!is_equal(x[0], x[1])); }
 Literal less(Literals x, DType /*type*/) { return truth(is_less(x[0], x[1])); }

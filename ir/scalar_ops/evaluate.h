@@ -27,6 +27,8 @@ Literal minimum(Literals x, DType type);
 Literal maximum(Literals x, DType type);
 Literal sqrt(Literals x, DType type);
 Literal fma(Literals x, DType type);
+Literal strong_multiply(Literals x, DType type);
+Literal zero_with_slope(Literals x, DType type);
 Literal equal(Literals x, DType type);
 Literal not_equal(Literals x, DType type);
 Literal less(Literals x, DType type);

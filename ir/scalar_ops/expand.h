@@ -1,5 +1,6 @@
 // Scalar ops in terms of simpler ones, for back ends that lack them. Each formula is free of branches and holds for
-// every input, in f32 and f64. They stay right if a back end fuses products with sums, but not if it reorders sums.
+// every input, in f32 and f64. They stay right whether or not a back end fuses products with sums, but not if it
+// reorders sums. None ends in a product that can overflow, which a sum that follows could take unrounded.
 #pragma once
 
 #include "ir/scalar_op.h"
@@ -16,6 +17,8 @@ Value power(Operands x);
 Value sign(Operands x);
 Value isnan(Operands x);
 Value isinf(Operands x);
+Value strong_multiply(Operands x);
+Value zero_with_slope(Operands x);
 
 // expand_elementary.cpp
 Value exp(Operands x);

@@ -88,4 +88,7 @@ Value sign(Operands x) {
 Value isnan(Operands x) { return differ(x[0], x[0]); }
 Value isinf(Operands x) { return is(magnitude(x[0]), std::numeric_limits<double>::infinity()); }
 
+Value strong_multiply(Operands x) { return replace(call("or", is(x[0], 0), is(x[1], 0)), 0, x[0] * x[1]); }
+Value zero_with_slope(Operands x) { return like(x[0], -0.0); }
+
 }  // namespace abreast::ir::expansion

@@ -22,7 +22,7 @@ struct Format {
   DType word;
   int fraction_bits;
   int bias;
-  /// Their sum is log 2 to twice the type's precision.
+  /// Their sum is log 2. The first has so few digits that its product with any exponent is exact.
   double ln2_high, ln2_low;
   /// Beyond this, exp(x) / 2 is zero or infinite.
   double exp_range;
@@ -31,8 +31,8 @@ struct Format {
 };
 
 const Format& format_of(const Value& x) {
-  static constexpr Format single = {u32, 23, 127, 0x1.62e43p-1, -0x1.05c61p-29, 105, 18};
-  static constexpr Format twice = {u64, 52, 1023, 0x1.62e42fefa39efp-1, 0x1.abc9e3b39803fp-56, 746, 38};
+  static constexpr Format single = {u32, 23, 127, 0x1.62e4p-1, 0x1.7f7d1cp-20, 105, 18};
+  static constexpr Format twice = {u64, 52, 1023, 0x1.62e42feep-1, 0x1.a39ef35793c76p-33, 746, 38};
   return x.dtype() == f32 ? single : twice;
 }
 
@@ -47,7 +47,7 @@ Value power_of_two(const Value& k) {
 
 /// x 2^k, in two steps so that the result may be subnormal or overflow.
 Value scaled(const Value& x, const Value& k) {
-  const Value half = call("floor", 0.5 * k);
+  const Value half = nearest_multiple(0.5 * k, 1);
   return x * power_of_two(half) * power_of_two(k - half);
 }
 
@@ -58,9 +58,9 @@ struct Exponential {
 
 Exponential split_exponential(const Value& x) {
   const Format& format = format_of(x);
-  const Value k = call("round", x * std::numbers::log2e);
-  const Value r = fused(k, -format.ln2_low, fused(k, -format.ln2_high, x));
-  return {k, fused(r * r, polynomial(r, fitted::exp.of(x.dtype())), r)};
+  const Value k = nearest_multiple(x * std::numbers::log2e, 1);
+  const Value r = (x - k * format.ln2_high) - k * format.ln2_low;
+  return {k, r * r * polynomial(r, fitted::exp.of(x.dtype())) + r};
 }
 
 /// exp(x) / 2 for x >= 0, which is finite wherever cosh is.
@@ -72,10 +72,10 @@ Value half_exp(const Value& x) {
 /// log(1 + f) for 1 + f within a factor of sqrt(2) of 1.
 Value log_near_one(const Value& f) {
   const std::span<const double> coefficients = fitted::log.of(f.dtype());
-  if (f.dtype() == f32) return fused(f * f, polynomial(f, coefficients), f);
+  if (f.dtype() == f32) return f * f * polynomial(f, coefficients) + f;
   const Value s = f / (2 + f);  // The result is 2 artanh(s), and 2 s = f - s f.
   const Value square = s * s;
-  return fused(s, fused(square, polynomial(square, coefficients), -f), f);
+  return s * (square * polynomial(square, coefficients) - f) + f;
 }
 
 Value is_positive_and_finite(const Value& x) { return both(above(x, 0), below(x, infinity)); }
@@ -84,8 +84,8 @@ Value is_positive_and_finite(const Value& x) { return both(above(x, 0), below(x,
 
 Value exp(Operands x) {
   const double range = format_of(x[0]).exp_range;
-  const auto [k, fraction] = split_exponential(at_most(at_least(x[0], -range), range));
-  return scaled(1 + fraction, k);
+  const auto [k, fraction] = split_exponential(at_least(x[0], -range));
+  return replace(above(x[0], range), infinity, scaled(1 + fraction, k));
 }
 
 Value expm1(Operands x) {
@@ -94,7 +94,7 @@ Value expm1(Operands x) {
   // Only part of a large scale is applied before subtracting 1, which by then is lost anyway.
   const Value first = at_most(k, 2 * format.fraction_bits);
   const Value scale = power_of_two(first);
-  return with_sign(fused(scale, fraction, scale - 1) * power_of_two(at_most(k - first, format.bias)), x[0]);
+  return with_sign((scale * fraction + (scale - 1)) * power_of_two(at_most(k - first, format.bias)), x[0]);
 }
 
 Value log(Operands x) {
@@ -111,7 +111,7 @@ Value log(Operands x) {
   const Value k = bitcast(call("or", biased, bits_of(like(normal, unit))), normal.dtype()) -
                   replace(subnormal, unit + format.bias + format.fraction_bits, like(normal, unit + format.bias));
 
-  const Value result = fused(k, format.ln2_high, fused(k, format.ln2_low, log_near_one(m - 1)));
+  const Value result = k * format.ln2_high + (k * format.ln2_low + log_near_one(m - 1));
   return select(is_positive_and_finite(x[0]), result,
                 replace(is(x[0], 0), -infinity, replace(below(x[0], 0), not_a_number, x[0])));
 }
@@ -126,7 +126,7 @@ Value sinh(Operands x) {
   const Value size = magnitude(x[0]);
   const Value half = half_exp(size);
   const Value square = size * size;
-  const Value small = fused(size * square, polynomial(square, fitted::sinh.of(size.dtype())), size);
+  const Value small = size * square * polynomial(square, fitted::sinh.of(size.dtype())) + size;
   return with_sign(select(below(size, 1), small, half - 0.25 / half), x[0]);
 }
 
@@ -138,7 +138,7 @@ Value cosh(Operands x) {
 Value tanh(Operands x) {
   const auto [k, fraction] = split_exponential(-2 * at_most(magnitude(x[0]), format_of(x[0]).saturation));
   const Value scale = power_of_two(k);
-  return with_sign(fused(scale, fraction, scale - 1) / fused(scale, fraction, scale + 1), x[0]);
+  return with_sign((scale * fraction + (scale - 1)) / (scale * fraction + (scale + 1)), x[0]);
 }
 
 Value arcsinh(Operands x) {
@@ -152,7 +152,7 @@ Value arcsinh(Operands x) {
 Value arccosh(Operands x) {
   const Value excess = x[0] - 1;
   const Value huge = above(x[0], 0x1p28);
-  const Value result = call("log1p", select(huge, excess, excess + call("sqrt", fused(excess, excess, 2 * excess))));
+  const Value result = call("log1p", select(huge, excess, excess + call("sqrt", excess * excess + 2 * excess)));
   return replace(below(x[0], 1), not_a_number, select(huge, result + std::numbers::ln2, result));
 }
 

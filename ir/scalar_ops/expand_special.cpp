@@ -38,7 +38,7 @@ Value hurwitz_zeta(const Value& s, const Value& x) {
   Value tail = end / (s - 1) + 0.5;
   Value factor = s / (2 * end);
   for (std::size_t j = 0; j < bernoulli.size(); ++j) {
-    tail = fused(factor, bernoulli[j], tail);
+    tail = factor * bernoulli[j] + tail;
     const auto n = static_cast<double>(2 * j + 2);
     factor = factor * (s + (n - 1)) * (s + n) / ((n + 1) * (n + 2) * end * end);
   }
@@ -53,16 +53,17 @@ Value erfcx(Operands x) {
   const Value size = magnitude(x[0]);
   const Value t = fitted::erfcx_scale / (size + fitted::erfcx_scale);
   const Value positive = t * polynomial(t - 0.5, fitted::erfcx.of(size.dtype()));
-  // erfcx(-x) = 2 exp(x^2) - erfcx(x), where exp would magnify the rounding of the square.
+  // erfcx(-x) = 2 exp(x^2) - erfcx(x). exp would magnify the rounding of the square, so it gets an exact one.
   const Value bounded = at_most(size, 30);
-  const Value square = bounded * bounded;
-  const Value growth = call("exp", square) * (2 + 2 * fused(bounded, bounded, -square));
+  const Value head = nearest_multiple(bounded, size.dtype() == f32 ? 0x1p-8 : 0x1p-21);
+  const Value rest = (bounded - head) * (bounded + head);
+  const Value growth = call("exp", head * head) * polynomial(rest, std::array{2.0, 2.0, 1.0, 1.0 / 3, 1.0 / 12});
   return select(below(x[0], 0), growth - positive, positive);
 }
 
 /// erfinv(x) / x is a smooth function of w = -log(1 - x^2), and in the tails nearly a linear one of its root.
 Value erfinv(Operands x) {
-  const Value w = -call("log", fused(-x[0], x[0], like(x[0], 1)));
+  const Value w = -call("log", (1 - x[0]) * (1 + x[0]));
   const Value root = call("sqrt", w);
   const std::span<const fitted::Piece> pieces = fitted::erfinv.of(w.dtype());
   Value ratio = polynomial(w - pieces[0].centre, pieces[0].coefficients);
@@ -97,7 +98,7 @@ Value digamma(Operands x) {
   std::array coefficients = bernoulli;
   for (std::size_t j = 0; j < terms; ++j) coefficients[j] /= static_cast<double>(2 * j + 2);
   const Value series = polynomial(inverse * inverse, std::span(coefficients).first(terms));
-  Value sum = inverse * fused(inverse, series, like(y, 0.5));
+  Value sum = inverse * (inverse * series + 0.5);
   for (int k = shift - 1; k > 0; --k) sum = sum + 1 / (y + k);
   const Value positive = call("log", y + shift) - sum - 1 / y;
 
@@ -111,13 +112,13 @@ Value trigamma(Operands x) {
   const Value y = select(reflect, 1 - x[0], x[0]);
   const Value inverse = 1 / (y + shift);
   const Value series = polynomial(inverse * inverse, std::span(bernoulli).first(terms));
-  Value sum = fused(inverse * inverse, fused(inverse, series, like(y, 0.5)), inverse);
+  Value sum = inverse * inverse * (inverse * series + 0.5) + inverse;
   for (int k = shift - 1; k >= 0; --k) {
     const Value reciprocal = 1 / (y + k);
-    sum = fused(reciprocal, reciprocal, sum);
+    sum = reciprocal * reciprocal + sum;
   }
   const Value cosecant = pi / call("sin", pi * offset_from_whole(x[0]));
-  return select(reflect, fused(cosecant, cosecant, -sum), sum);
+  return select(reflect, cosecant * cosecant - sum, sum);
 }
 
 /// -(-1)^n n! zeta(n + 1, x). For x < 0 the sum over k >= 0 is that over all k, which has period 1, less that over
@@ -157,7 +158,7 @@ Value logaddexp(Operands x) {
   const Value gap = replace(equal(low, high), 0, low - high);  // Equal infinities have no difference.
   const Value lost = (low - gap) - high;                       // exp would magnify it.
   const Value ratio = call("exp", gap);
-  return high + call("log1p", select(below(magnitude(lost), 1), fused(ratio, lost, ratio), ratio));
+  return high + call("log1p", select(below(magnitude(lost), 1), ratio * lost + ratio, ratio));
 }
 
 }  // namespace abreast::ir::expansion

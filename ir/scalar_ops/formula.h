@@ -11,8 +11,6 @@ namespace abreast::ir::formula {
 inline Value call(std::string_view name, const Value& x) { return ir::apply(name, Values{x}); }
 inline Value call(std::string_view name, const Value& a, const Value& b) { return ir::apply(name, Values{a, b}); }
 
-inline Value fused(const Value& a, const Value& b, const Value& c) { return ir::apply(Core::Fma, Values{a, b, c}); }
-inline Value fused(const Value& a, double b, const Value& c) { return fused(a, like(a, b), c); }
 inline Value magnitude(const Value& x) { return call("abs", x); }
 inline Value with_sign(const Value& x, const Value& sign) { return call("copysign", x, sign); }
 
@@ -30,10 +28,16 @@ inline Value replace(const Value& condition, double value, const Value& x) {
 inline Value at_least(const Value& x, double bound) { return replace(below(x, bound), bound, x); }
 inline Value at_most(const Value& x, double bound) { return replace(above(x, bound), bound, x); }
 
+/// The nearest multiple of a power of two, for |x| below 2^22 of them. Unlike `round`, it needs no SSE4.
+inline Value nearest_multiple(const Value& x, double unit) {
+  const double shift = (x.dtype() == f32 ? 0x1.8p23 : 0x1.8p52) * unit;
+  return (x + shift) - shift;
+}
+
 /// By Horner's rule, with the constant term first.
 inline Value polynomial(const Value& x, std::span<const double> coefficients) {
   Value sum = like(x, coefficients.back());
-  for (std::size_t k = coefficients.size() - 1; k-- > 0;) sum = fused(sum, x, like(x, coefficients[k]));
+  for (std::size_t k = coefficients.size() - 1; k-- > 0;) sum = sum * x + coefficients[k];
   return sum;
 }
 

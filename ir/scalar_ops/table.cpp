@@ -9,6 +9,7 @@
 #include "ir/scalar_ops/evaluate.h"
 #include "ir/scalar_ops/expand.h"
 #include "ir/scalar_ops/formula.h"
+#include "ir/scalar_ops/partials.h"
 
 namespace abreast::ir {
 namespace {
@@ -27,26 +28,6 @@ Values flat(In x, Out /*y*/) { return Values(x.size()); }
 
 /// 1 where a < b, a half where they tie, and 0 elsewhere.
 Value share(const Value& a, const Value& b) { return replace(equal(a, b), 0.5, cast(less(a, b), a.dtype())); }
-
-/// Where the base is zero and the result flat, each would otherwise be zero times infinity.
-Values power_partials(In x, Out y) {
-  const Value by_exponent = y * call("log", replace(is(x[0], 0), 1, x[0]));
-  if (const std::optional<Literal> known = uniform_value(x[1])) {
-    const double exponent = known->to_real();
-    return {exponent == 0 ? Value() : exponent * call("power", x[0], like(y, exponent - 1)), by_exponent};
-  }
-  return {x[1] * call("power", x[0], replace(both(is(x[0], 0), is(x[1], 0)), 0, x[1] - 1)), by_exponent};
-}
-
-Values arctan2_partials(In x, Out /*y*/) {
-  const Value radius_squared = x[0] * x[0] + x[1] * x[1];
-  return {x[1] / radius_squared, -x[0] / radius_squared};
-}
-
-Values logaddexp_partials(In x, Out /*y*/) {
-  const Value gap = replace(both(equal(x[0], x[1]), call("isinf", x[0])), 0, x[0] - x[1]);
-  return {call("sigmoid", gap), call("sigmoid", -gap)};
-}
 
 // clang-format off
 constexpr auto table = std::to_array<ScalarOp>({
@@ -119,12 +100,20 @@ constexpr auto table = std::to_array<ScalarOp>({
      .expand = expansion::fmod,
      .partials = [](In x, Out y) { return Values{like(y, 1), call("round", (y - x[0]) / x[1])}; }},
     {.name = "power", .arity = 2, .domain = Domain::Number, .cost = 80, .evaluate = meaning::power, .cuda = "pow",
-     .expand = expansion::power, .partials = power_partials},
+     .expand = expansion::power, .partials = partials::power},
     {.name = "sign", .domain = Domain::Number, .cost = 3, .evaluate = meaning::sign, .expand = expansion::sign,
      .partials = flat},
     {.name = "isnan", .predicate = true, .evaluate = meaning::isnan, .expand = expansion::isnan, .partials = flat},
     {.name = "isinf", .predicate = true, .cost = 2, .evaluate = meaning::isinf, .expand = expansion::isinf,
      .partials = flat},
+
+    // For derivatives. A product that is 0 if either factor is, even where the other is infinite or NaN.
+    {.name = "strong_multiply", .arity = 2, .commutative = true, .cost = 3, .evaluate = meaning::strong_multiply,
+     .expand = expansion::strong_multiply,
+     .partials = [](In x, Out) { return Values{x[1], x[0]}; }},
+    // (x, slope): -0, but with that slope by x. Added to a value that has no derivative, it gives it one.
+    {.name = "zero_with_slope", .arity = 2, .evaluate = meaning::zero_with_slope, .expand = expansion::zero_with_slope,
+     .partials = [](In x, Out) { return Values{x[1], {}}; }},
 
     // SLEEF's functions that fail near overflow or underflow. The expansions that use them keep away from there.
     {.name = "bounded_fmod", .arity = 2, .cost = 30, .evaluate = meaning::fmod, .cuda = "fmod", .sleef = "fmod"},
@@ -157,9 +146,9 @@ constexpr auto table = std::to_array<ScalarOp>({
     {.name = "arccos", .cost = 30, .evaluate = unary<::acosl>, .cuda = "acos", .sleef = "acos_u35",
      .partials = [](In x, Out) { return Values{-1 / call("sqrt", (1 - x[0]) * (1 + x[0]))}; }},
     {.name = "arctan", .cost = 30, .evaluate = unary<::atanl>, .cuda = "atan", .sleef = "atan_u35",
-     .partials = [](In x, Out) { return Values{1 / (1 + x[0] * x[0])}; }},
+     .partials = partials::arctan},
     {.name = "arctan2", .arity = 2, .cost = 40, .evaluate = binary<::atan2l>, .cuda = "atan2", .sleef = "atan2_u35",
-     .partials = arctan2_partials},
+     .partials = partials::arctan2},
     {.name = "sinh", .cost = 30, .evaluate = unary<::sinhl>, .cuda = "sinh", .expand = expansion::sinh,
      .partials = [](In x, Out) { return Values{call("cosh", x[0])}; }},
     {.name = "cosh", .cost = 30, .evaluate = unary<::coshl>, .cuda = "cosh", .expand = expansion::cosh,
@@ -167,7 +156,7 @@ constexpr auto table = std::to_array<ScalarOp>({
     {.name = "tanh", .cost = 25, .evaluate = unary<::tanhl>, .cuda = "tanh", .expand = expansion::tanh,
      .partials = [](In, Out y) { return Values{1 - y * y}; }},
     {.name = "arcsinh", .cost = 50, .evaluate = unary<::asinhl>, .cuda = "asinh", .expand = expansion::arcsinh,
-     .partials = [](In, Out y) { return Values{1 / call("cosh", y)}; }},
+     .partials = partials::arcsinh},
     {.name = "arccosh", .cost = 50, .evaluate = unary<::acoshl>, .cuda = "acosh", .expand = expansion::arccosh,
      .partials = [](In x, Out) { return Values{1 / (call("sqrt", x[0] - 1) * call("sqrt", x[0] + 1))}; }},
     {.name = "arctanh", .cost = 50, .evaluate = unary<::atanhl>, .cuda = "atanh", .sleef = "atanh_u10",
@@ -179,7 +168,7 @@ constexpr auto table = std::to_array<ScalarOp>({
     {.name = "erfc", .cost = 60, .evaluate = unary<::erfcl>, .cuda = "erfc", .sleef = "erfc_u15",
      .partials = [](In x, Out) { return Values{-2 * inv_sqrtpi * call("exp", -(x[0] * x[0]))}; }},
     {.name = "erfcx", .cost = 60, .evaluate = unary<meaning::erfcx>, .cuda = "erfcx", .expand = expansion::erfcx,
-     .partials = [](In x, Out y) { return Values{2 * (x[0] * y - inv_sqrtpi)}; }},
+     .partials = partials::erfcx},
     {.name = "erfinv", .cost = 50, .evaluate = unary<meaning::erfinv>, .cuda = "erfinv", .expand = expansion::erfinv,
      .partials = [](In, Out y) { return Values{0.5 / inv_sqrtpi * call("exp", y * y)}; }},
     {.name = "gamma", .cost = 150, .evaluate = unary<::tgammal>, .cuda = "tgamma", .expand = expansion::gamma,
@@ -199,9 +188,9 @@ constexpr auto table = std::to_array<ScalarOp>({
     {.name = "softplus", .cost = 50, .evaluate = unary<meaning::softplus>, .expand = expansion::softplus,
      .partials = [](In x, Out) { return Values{call("sigmoid", x[0])}; }},
     {.name = "log1mexp", .cost = 90, .evaluate = unary<meaning::log1mexp>, .expand = expansion::log1mexp,
-     .partials = [](In x, Out) { return Values{-1 / call("expm1", 0 - x[0])}; }},
+     .partials = [](In x, Out) { return Values{-call("exp", x[0]) / magnitude(call("expm1", x[0]))}; }},
     {.name = "logaddexp", .arity = 2, .commutative = true, .cost = 50, .evaluate = binary<meaning::logaddexp>,
-     .expand = expansion::logaddexp, .partials = logaddexp_partials},
+     .expand = expansion::logaddexp, .partials = partials::logaddexp},
 });
 // clang-format on
 

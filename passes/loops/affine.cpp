@@ -23,6 +23,11 @@ bool is_summand(const Node& node, std::size_t position) {
   return core == Core::Add || core == Core::Sub || node.as<op::Concat>();
 }
 
+/// The product of derivatives, in which zero times NaN is zero.
+bool is_strong_product(const Node& node) {
+  return node.as<op::Scalar>() && node.as<op::Scalar>()->op->name == "strong_multiply";
+}
+
 bool is_affine_op(const Value& value, const std::vector<bool>& on_cycle) {
   const Core core = core_of(value);
   const auto count = std::count(on_cycle.begin(), on_cycle.end(), true);
@@ -30,7 +35,7 @@ bool is_affine_op(const Value& value, const std::vector<bool>& on_cycle) {
   if (core == Core::Select) return !on_cycle[0] && count == 2;
   if (is_summand(value.node(), 0)) return true;
   if (count != 1) return false;
-  if (core == Core::Mul || value.as<op::MatMul>()) return true;
+  if (core == Core::Mul || is_strong_product(value.node()) || value.as<op::MatMul>()) return true;
   if (const auto* reduce = value.as<op::Reduce>()) return reduce->monoid == Monoid::Sum;
   if (const auto* prefix = value.as<op::Prefix>()) return prefix->monoid == Monoid::Sum;
   return on_cycle[0] && (core == Core::Neg || core == Core::Div || value.as<op::View>() || value.as<op::Reshape>() ||
@@ -110,8 +115,11 @@ Value rounding_error(const Node& node, const Values& x, const Value& result) {
   if (!scalar || x.size() != 2 || !x[0] || !x[1]) return {};
   const Core core = scalar->op->core;
   if (core == Core::Div) return ir::apply(Core::Fma, {-result, x[1], x[0]}) / x[1];
-  if (core == Core::Mul)
-    return is_uniform(x[0], 1) || is_uniform(x[1], 1) ? Value() : ir::apply(Core::Fma, {x[0], x[1], -result});
+  if (core == Core::Mul || is_strong_product(node)) {
+    if (is_uniform(x[0], 1) || is_uniform(x[1], 1)) return {};
+    const Value lost = ir::apply(Core::Fma, {x[0], x[1], -result});
+    return core == Core::Mul ? lost : ir::select(ir::equal(result, ir::like(result, 0)), result, lost);
+  }
   const Value second = result - x[0];
   return (x[0] - (result - second)) + ((core == Core::Add ? x[1] : -x[1]) - second);
 }
@@ -157,10 +165,12 @@ class Cycle {
 };
 
 /// The last step that is known to start from the initial state. The plain loop may hold a state by its own rounding,
-/// where the exact maps would drift from it; it holds zero only where they do too.
-Value last_from_initial(const LoopSketch& loop, const std::vector<Entry>& entries, const Values& initial,
-                        const Values& stepped) {
-  if (std::all_of(initial.begin(), initial.end(), is_zero)) return ir::from_size(0);
+/// where the exact maps would drift from it; it holds zero only where they do too, or through a strong product's NaN.
+Value last_from_initial(const LoopSketch& loop, const Carried& carried, const std::vector<Entry>& entries,
+                        const Values& initial, const Values& stepped) {
+  const bool maps_hold_zero =
+      std::ranges::none_of(carried.nodes, [](const NodePtr& node) { return is_strong_product(*node); });
+  if (maps_hold_zero && std::all_of(initial.begin(), initial.end(), is_zero)) return ir::from_size(0);
   Value differs;
   Value is_nothing;
   for (const Entry& entry : entries) {
@@ -170,7 +180,7 @@ Value last_from_initial(const LoopSketch& loop, const std::vector<Entry>& entrie
     differs = differs ? ir::apply(Core::Or, {differs, moves}) : moves;
     is_nothing = is_nothing ? ir::apply(Core::And, {is_nothing, vanishes}) : vanishes;
   }
-  return first_change(loop, ir::apply(Core::Or, {differs, is_nothing}));
+  return first_change(loop, maps_hold_zero ? ir::apply(Core::Or, {differs, is_nothing}) : differs);
 }
 
 /// A by rows, b, and A's remainders if it has any. A step that starts from the initial state is a map whose A is zero,
@@ -180,7 +190,8 @@ Values coefficients(const LoopSketch& loop, const Carried& carried, const std::v
   Values initial;
   for (const int state : carried.states) initial.push_back(loop.states[state].initial);
   const Values stepped = cycle.step(initial);
-  const Value is_from_initial = ir::less_equal(loop.model.index, last_from_initial(loop, entries, initial, stepped));
+  const Value is_from_initial =
+      ir::less_equal(loop.model.index, last_from_initial(loop, carried, entries, initial, stepped));
   const auto weight = [&](const Value& a) { return a ? ir::select(is_from_initial, ir::zeros(a.type()), a) : a; };
 
   const std::size_t order = entries.size();

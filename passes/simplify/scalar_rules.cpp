@@ -177,12 +177,23 @@ Value broadcast_last(const Value& value) {
   return ir::broadcast(reapply(value.node(), std::move(operands)), value.shape(), placement);
 }
 
+/// Only derivatives have it, and the sign of a derivative's zero means nothing.
+Value simplify_strong_product(const Value& a, const Value& b) {
+  const auto is_plain = [](const Value& factor) {
+    const auto literal = ir::uniform_value(factor);
+    return literal && std::isnormal(literal->to_real());
+  };
+  if (is_zero(a) || is_zero(b)) return ir::zeros(a.type());
+  return is_plain(a) || is_plain(b) ? a * b : Value();
+}
+
 Value apply_identities(const Value& value) {
   const ir::ScalarOp& scalar = *value.as<op::Scalar>()->op;
   const Values& operands = value.node().operands;
   if (operands.size() == 1) return simplify_unary(value);
   if (scalar.core == Core::Select) return simplify_select(operands[0], operands[1], operands[2]);
   if (scalar.name == "power") return simplify_power(operands[0], operands[1]);
+  if (scalar.name == "strong_multiply") return simplify_strong_product(operands[0], operands[1]);
   if (operands.size() != 2) return {};
   if (scalar.name == "floor_divide" && !ir::is_float(value.dtype())) return ir::apply(Core::FloorDiv, operands);
   if (Value simpler = simplify_by_right_operand(scalar.core, operands[0], operands[1])) return simpler;

@@ -58,6 +58,16 @@ TEST(ScalarOps, ExpansionsAgreeWithTheMeaningOverTheWholeRange) {
   }
 }
 
+// Some processors have no instruction for these, and would call libm for each element.
+TEST(ScalarOps, TheExponentialNeedsNoFmaAndNoRounding) {
+  for (const std::string_view name : {"exp", "expm1", "log", "log1p", "sinh", "cosh", "tanh", "erfcx", "erfinv"}) {
+    for (const NodePtr& node : reachable(expand_fully({ir::apply(name, {input("x", f64, {})})}))) {
+      const Core core = core_of(Value(node));
+      EXPECT_TRUE(core != Core::Fma && core != Core::Round && core != Core::Floor) << name;
+    }
+  }
+}
+
 TEST(ScalarOps, NegativeIntegerExponentsTruncate) {
   const std::vector<std::array<int, 3>> cases = {{2, -1, 0}, {1, -5, 1}, {-1, -3, -1}, {-1, -4, 1}, {0, -1, 0}};
   for (const auto& [base, exponent, result] : cases) {
@@ -89,7 +99,7 @@ TEST(ScalarOps, PartialsMatchFiniteDifferences) {
   constexpr double step = 1e-6;
   for (const ScalarOp& op : scalar_ops()) {
     const bool changes_type = op.predicate || op.core == Core::Select || op.core == Core::Cast;
-    if (op.partials == nullptr || changes_type || !support::takes(op, f64)) continue;
+    if (op.partials == nullptr || changes_type || op.name == "zero_with_slope" || !support::takes(op, f64)) continue;
     int checked = 0;
     for (std::vector<double> point : {std::vector{0.3, 1.7, 0.9}, {-0.6, -0.45, 2.0}, {2.4, -1.3, -1.0}}) {
       point.resize(op.arity);
