@@ -1,9 +1,13 @@
 #include "runtime/cpu/elimination.h"
 
 #include <cblas.h>
+#include <lapacke.h>
 
 #include <algorithm>
+#include <array>
+#include <cmath>
 #include <numeric>
+#include <ranges>
 #include <utility>
 #include <vector>
 
@@ -53,7 +57,11 @@ void subtract_product(Matrix<const T> a, Matrix<T> x, Range rows, Range inner, R
 /// BLAS's scal is no use here: given a zero factor, it turns NaN into 0.
 template <class T>
 void divide(T* values, int count, T divisor) {
-  std::transform(values, values + count, values, [scale = 1 / divisor](T value) { return value * scale; });
+  if (const T scale = 1 / divisor; std::isnormal(scale)) {
+    std::transform(values, values + count, values, [scale](T value) { return value * scale; });
+  } else {
+    std::transform(values, values + count, values, [divisor](T value) { return value / divisor; });
+  }
 }
 
 /// Solves with a[rows, rows] for x[rows, columns].
@@ -94,27 +102,29 @@ class Lu {
     factor(right);
   }
 
-  /// Works on a transposed copy, so that BLAS gets long vectors.
+  /// By LAPACK, on a copy that lies by columns.
   void factor_panel(Range columns) {
-    const Matrix<T> panel = {panel_.data(), n_};
-    for (int row = columns.first; row < n_; ++row) {
-      for (int j = 0; j < columns.count; ++j) *panel.at(j, row) = *a_.at(row, columns.first + j);
+    const int top = columns.first, height = n_ - top;
+    const Matrix<T> panel = {panel_.data(), height};
+    std::array<int, panel_width> pivots{};
+    const auto factor_copy = [&](auto getrf) {
+      for (int row = 0; row < height; ++row) {
+        for (int j = 0; j < columns.count; ++j) *panel.at(j, row) = *a_.at(top + row, top + j);
+      }
+      getrf(LAPACK_COL_MAJOR, height, columns.count, panel.data, height, pivots.data());
+    };
+    factor_copy(routine<T>(LAPACKE_sgetrf_work, LAPACKE_dgetrf_work));
+    // OpenBLAS's takes the reciprocal even of a subnormal pivot. The reference routine is slower, but divides.
+    const auto is_subnormal = [&](int j) { return std::fpclassify(*panel.at(j, j)) == FP_SUBNORMAL; };
+    if (std::ranges::any_of(std::views::iota(0, columns.count), is_subnormal)) {
+      factor_copy(routine<T>(LAPACKE_sgetrf2_work, LAPACKE_dgetrf2_work));
     }
+
     for (int j = 0; j < columns.count; ++j) {
-      const int c = columns.first + j, below = n_ - c - 1;
-      T* diagonal = panel.at(j, c);
-      const int pivot = c + static_cast<int>(routine<T>(cblas_isamax, cblas_idamax)(below + 1, diagonal, 1));
-      if (pivot != c) {
-        for (int k = 0; k < columns.count; ++k) std::swap(*panel.at(k, c), *panel.at(k, pivot));
-        exchange_rows(c, pivot);
-      }
-      if (*diagonal != 0) divide(diagonal + 1, below, *diagonal);
-      for (int k = j + 1; k < columns.count; ++k) {
-        routine<T>(cblas_saxpy, cblas_daxpy)(below, -*panel.at(k, c), diagonal + 1, 1, panel.at(k, c + 1), 1);
-      }
+      if (const int pivot = pivots[j] - 1; pivot != j) exchange_rows(top + j, top + pivot);
     }
-    for (int row = columns.first; row < n_; ++row) {
-      for (int j = 0; j < columns.count; ++j) *a_.at(row, columns.first + j) = *panel.at(j, row);
+    for (int row = 0; row < height; ++row) {
+      for (int j = 0; j < columns.count; ++j) *a_.at(top + row, top + j) = *panel.at(j, row);
     }
   }
 

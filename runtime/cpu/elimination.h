@@ -1,7 +1,7 @@
 // LU, triangular solves and inversion, for matrices that lie by rows.
 //
-// Each halves its problem until a narrow panel is left, so that nearly all the work is in BLAS's products. OpenBLAS's
-// own getrf, trsm and getri take about twice as long at orders in the hundreds.
+// Each halves its problem until a narrow panel is left, so that nearly all the work is in BLAS's products. On a whole
+// matrix of an order in the hundreds, OpenBLAS's getrf, trsm and getri take about twice as long.
 #pragma once
 
 #include <cstdint>

@@ -114,11 +114,12 @@ class Factoriser {
     }
   }
 
-  /// Returns the factors by columns.
-  void* eliminate(void* rows, void* signs) {
-    void* a = transposed_operand();
+  bool uses_own_panels() const { return batched() && n_ > largest_unblocked; }
+
+  /// In place, by columns.
+  void eliminate(void* a, void* rows, void* signs) {
     auto* pivots = static_cast<int*>(scratch(i32, int64_t{batch_} * n_));
-    if (batched() && n_ > largest_unblocked) {
+    if (uses_own_panels()) {
       eliminate_in_panels(a, pivots);
     } else if (batched()) {
       check_blas(blas(dtype_).getrf_batched(blas_handle(), n_, pointers(a, size_), n_, pivots, failed_, batch_),
@@ -134,7 +135,6 @@ class Factoriser {
       }
     }
     help(Helper::Rows, int64_t{batch_} * n_, {rows, signs, pivots}, {n_});
-    return a;
   }
 
   struct Triangle {
@@ -159,7 +159,8 @@ class Factoriser {
 
   void invert() {
     void* rows = scratch(i64, int64_t{batch_} * n_);
-    void* factors = eliminate(rows, scratch(dtype_, batch_));
+    void* factors = transposed_operand();
+    eliminate(factors, rows, scratch(dtype_, batch_));
     void* x = scratch(dtype_, batch_ * size_);
     help(Helper::PermutedIdentity, batch_ * size_, {x, rows}, {n_});
     substitute({on_the_left, lower_triangle, as_stored, unit_diagonal}, factors, x, n_, n_);
@@ -168,7 +169,12 @@ class Factoriser {
   }
 
   void lu() {
-    void* factors = eliminate(static_cast<int64_t*>(job_.results[1]) + (first_ * n_), result(2, 1));
+    const int64_t columns = int64_t{batch_} * n_;
+    void* factors = transposed_operand();
+    void* boosts = uses_own_panels() ? nullptr : scratch(dtype_, columns);
+    if (boosts != nullptr) help(Helper::BoostColumns, columns * warp_threads, {factors, boosts}, {n_});
+    eliminate(factors, static_cast<int64_t*>(job_.results[1]) + (first_ * n_), result(2, 1));
+    if (boosts != nullptr) help(Helper::RestoreColumns, columns * warp_threads, {factors, boosts}, {n_});
     deliver(result(0, size_), factors, n_, n_, Keep::All, nullptr);
   }
 
@@ -187,7 +193,9 @@ class Factoriser {
       substitute({on_the_right, part, as_stored, diagonal}, a, x, k, n_);
     }
     if (job_.what->unit) return;
-    help(Helper::FlagDiagonal, int64_t{batch_} * n_, {failed_, a}, {n_, 0});
+    int* tiny = flags();
+    help(Helper::FlagDiagonal, int64_t{batch_} * n_, {failed_, tiny, a}, {n_, 0});
+    help(Helper::Substitute, int64_t{batch_} * k, {x, a, operand(1, count), tiny}, {n_, k, job_.what->lower ? 1 : 0});
     help(Helper::Copy, batch_ * count, {x, x, failed_}, {n_, k, count, k, 1, 0});
   }
 
@@ -204,7 +212,7 @@ class Factoriser {
           solver(dtype_).potrf(solver_handle(), lower_triangle, n_, a, n_, scratch(dtype_, size), size, failed_),
           "potrf");
     }
-    help(Helper::FlagDiagonal, int64_t{batch_} * n_, {failed_, a}, {n_, 1});
+    help(Helper::FlagDiagonal, int64_t{batch_} * n_, {failed_, nullptr, a}, {n_, 1});
     deliver(result(0, size_), a, n_, n_, Keep::Lower, failed_);
   }
 

@@ -10,7 +10,7 @@
 
 namespace abreast::runtime::cuda {
 
-/// helper_kernels.cpp says what each takes and does.
+/// helper_sources.h leads to what each takes and does.
 enum class Helper : std::uint8_t {
   Copy,
   Pointers,
@@ -22,10 +22,13 @@ enum class Helper : std::uint8_t {
   FormQ,
   FixSigns,
   FactorPanel,
-  BesidePanel
+  BesidePanel,
+  BoostColumns,
+  RestoreColumns,
+  Substitute
 };
-inline constexpr int helper_count = 11;
-inline constexpr int helper_threads = 256;
+inline constexpr int helper_count = 14;
+inline constexpr int helper_threads = 256, warp_threads = 32;
 /// The columns that a blocked LU takes at a time.
 inline constexpr int panel_width = 32;
 
