@@ -18,6 +18,24 @@ class Flag {
   Id variable_;
 };
 
+/// Divides by multiplying with a reciprocal. That of a subnormal would overflow, so then both sides are scaled up
+/// first.
+class Divisor {
+ public:
+  Divisor(Builder& b, Id divisor) : b_(b) {
+    const DType type = b.type(divisor);
+    const Id is_subnormal = b.apply(Core::Less, {b.abs(divisor), b.constant(type, type == f32 ? 0x1p-126 : 0x1p-1022)});
+    boost_ = b.select(is_subnormal, b.constant(type, 0x1p52), b.constant(type, 1));
+    reciprocal_ = b.div(b.constant(type, 1), b.mul(divisor, boost_));
+  }
+
+  Id divide(Id x) const { return b_.mul(b_.mul(x, boost_), reciprocal_); }
+
+ private:
+  Builder& b_;
+  Id boost_, reciprocal_;
+};
+
 Id is_zero(Builder& b, Id x) { return b.apply(Core::Equal, {x, b.constant(b.type(x), 0)}); }
 
 /// x -= left * right
@@ -115,11 +133,11 @@ std::vector<Tile> factor_lu(Group& group, const MatrixSource& source) {
       group.on_first_lane([&] { exchange(group, rows, {c}, {row}); });
       b.assign(sign, b.select(b.is_equal(row, c), b.read(sign), b.apply(Core::Neg, {b.read(sign)})));
       const Id diagonal = group.get(a, {c, c});
-      const Id scale = b.select(is_zero(b, diagonal), one, b.div(one, diagonal));
+      const Divisor divisor(b, b.select(is_zero(b, diagonal), one, diagonal));
       const Size below = n - c - 1;
       group.for_each({below}, [&](const Index& i) {
         const Index at = {c + 1 + i[0], c};
-        group.set(a, at, b.mul(group.get(a, at), scale));
+        group.set(a, at, divisor.divide(group.get(a, at)));
       });
       group.barrier();
       group.for_each({below, below}, [&](const Index& at) {
@@ -189,7 +207,7 @@ Tile solve_triangular(Group& group, const ir::op::Linalg& op, const MatrixSource
         const Id diagonal = triangle.element({c, c});
         singular.raise_if(is_zero(b, diagonal));
         const auto divided = [&](Id value) {
-          return columns == Size(1) ? b.div(value, diagonal) : b.mul(value, b.div(b.constant(x.dtype, 1), diagonal));
+          return columns == Size(1) ? b.div(value, diagonal) : Divisor(b, diagonal).divide(value);
         };
         group.for_each({columns}, [&](const Index& j) { group.set(x, {c, j[0]}, divided(group.get(x, {c, j[0]}))); });
         group.barrier();

@@ -78,9 +78,7 @@ std::vector<std::size_t> find_twins(const Fold& fold, const std::vector<Tuple>& 
   return twins;
 }
 
-}  // namespace
-
-std::vector<Tuple> fold(Group& group, const Fold& reductions) {
+std::vector<Tuple> fold_as_given(Group& group, const Fold& reductions) {
   Builder& b = group.builder();
   const std::optional<std::int64_t> known = reductions.extent.constant();
   if (known && (*known <= 1 || group.is_unrolling() || cost::unrolls_fold(*known, reductions.cost, group.lanes()))) {
@@ -119,6 +117,46 @@ std::vector<Tuple> fold(Group& group, const Fold& reductions) {
     results.push_back(is_twin ? results[twins[k]]
                               : combine_lanes(group, reductions.combiners[k], accumulators[k].result()));
   }
+  return results;
+}
+
+/// The place of the mean in a tuple of Moments.
+constexpr std::size_t mean = 1;
+
+bool is_moments(const Combiner& combiner) { return combiner.monoid == ir::Monoid::Moments; }
+
+/// For each reduction of Moments, by its number, the mean of its first term, or 0 if there is none.
+std::map<std::size_t, Id> first_means(Group& group, const Fold& fold) {
+  Builder& b = group.builder();
+  std::map<std::size_t, Id> means;
+  for (std::size_t k = 0; k < fold.combiners.size(); ++k) {
+    if (is_moments(fold.combiners[k])) means[k] = b.variable(b.constant(fold.combiners[k].types[mean], 0));
+  }
+  const auto take_first_terms = [&] {
+    const std::vector<Tuple> terms = fold.terms(0);
+    for (const auto& [k, variable] : means) b.assign(variable, terms[k][mean]);
+  };
+  b.when(b.is_less(0, fold.extent), [&] { group.apart(take_first_terms); });
+  for (auto& [k, value] : means) value = b.read(value);
+  return means;
+}
+
+}  // namespace
+
+std::vector<Tuple> fold(Group& group, const Fold& reductions) {
+  if (std::ranges::none_of(reductions.combiners, is_moments)) return fold_as_given(group, reductions);
+
+  // A running mean that is far from zero has too few digits for the spread, so moments are taken about a sample.
+  Builder& b = group.builder();
+  const std::map<std::size_t, Id> origins = first_means(group, reductions);
+  Fold centred = reductions;
+  centred.terms = [&](const Size& position) {
+    std::vector<Tuple> terms = reductions.terms(position);
+    for (const auto& [k, origin] : origins) terms[k][mean] = b.sub(terms[k][mean], origin);
+    return terms;
+  };
+  std::vector<Tuple> results = fold_as_given(group, centred);
+  for (const auto& [k, origin] : origins) results[k][mean] = b.add(results[k][mean], origin);
   return results;
 }
 

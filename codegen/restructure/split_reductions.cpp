@@ -54,9 +54,7 @@ Values row_by_row(const ir::NodePtr& node) {
   return ir::reduce(reduce.monoid, ir::reduce(reduce.monoid, node->operands, 1), reduce.axes - 1);
 }
 
-}  // namespace
-
-std::optional<Rewrite> split_reductions(Survey& survey, const ir::Scope& /*scope*/, const ir::Node& node) {
+std::optional<Rewrite> split_of(Survey& survey, const ir::Node& node) {
   const auto* reduce = node.as<op::Reduce>();
   if (reduce == nullptr || reduce->axes == 0) return std::nullopt;
   Routing& routing = survey.routing();
@@ -79,6 +77,37 @@ std::optional<Rewrite> split_reductions(Survey& survey, const ir::Scope& /*scope
   // The number of chunks of an unknown extent would look as long as the extent did, and be split without end.
   if (split.kind == cost::Split::Kind::None || is_partial_result(node.operands[0])) return std::nullopt;
   return [split](const ir::NodePtr& rewritten) { return in_chunks(rewritten, split); };
+}
+
+/// Moments about each row's first sample. The means of its parts then have the digits to tell them apart.
+Values about_first_sample(const ir::NodePtr& node, const Rewrite& split) {
+  const auto& reduce = *node->as<op::Reduce>();
+  Values operands = node->operands;
+  Value& samples = operands[1];
+  std::vector<ir::AxisMap> at_first = ir::identity_axes(samples.rank() - reduce.axes);
+  at_first.resize(samples.rank());
+  const Value origin = ir::view(samples, at_first, node->types[0].shape);
+  samples = samples - ir::view(samples, at_first, samples.shape());
+  Values moments = split(ir::reduce(reduce.monoid, operands, reduce.axes)[0].node_ptr());
+  moments[1] = moments[1] + origin;
+  return moments;
+}
+
+/// Samples that are costly would have to be stored, to be read a second time.
+bool has_first_sample_at_hand(Routing& routing, const ir::Node& node) {
+  const auto& reduce = *node.as<op::Reduce>();
+  if (reduce.monoid != ir::Monoid::Moments) return false;
+  const Value& samples = node.operands[1];
+  return routing.storage().cost_to_read(samples) <= cost::recompute &&
+         routing.facts().at_most(1, ir::product(std::span(samples.shape()).last(reduce.axes)));
+}
+
+}  // namespace
+
+std::optional<Rewrite> split_reductions(Survey& survey, const ir::Scope& /*scope*/, const ir::Node& node) {
+  std::optional<Rewrite> split = split_of(survey, node);
+  if (!split || !has_first_sample_at_hand(survey.routing(), node)) return split;
+  return [parts = *split](const ir::NodePtr& rewritten) { return about_first_sample(rewritten, parts); };
 }
 
 }  // namespace abreast::codegen

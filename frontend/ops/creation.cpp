@@ -1,5 +1,4 @@
 // Tensors made from sizes alone, and the diagonals and triangles of matrices.
-#include <algorithm>
 #include <cstdlib>
 
 #include "abreast/elementwise.h"
@@ -20,16 +19,6 @@ Expr filled(std::string_view op, const Sizes& sizes, const Expr& value, std::opt
   const ir::Shape shape = extents.shape(sizes);
   fill.value = extents.checked(fill.value);
   return wrap(broadcast_into(op, fill, shape, "the shape asked for"));
-}
-
-Expr integer_range(const Expr& start, const Expr& stop, const Expr& step) {
-  const ir::Size first = size_of("arange", start, "start");
-  const ir::Size stride = size_of("arange", step, "step");
-  const ir::Size length = ir::max(-ir::floor_div(first - size_of("arange", stop, "stop"), stride), 0);
-  ir::Value values = ir::iota(length);
-  if (stride != 1) values = values * ir::from_size(stride);
-  if (first != 0) values = values + ir::from_size(first);
-  return wrap(Demand::at_most(1, ir::max(stride, -stride), {"arange", "step cannot be zero"}).on(values));
 }
 
 /// The column less the row of each element in the last two axes: 0 on the main diagonal.
@@ -72,27 +61,6 @@ Expr full(const Sizes& shape, const Expr& value, std::optional<DType> dtype) {
 }
 Expr zeros_like(const Expr& x) { return wrap(ir::like(Operand("zeros_like", x).value, 0)); }
 Expr ones_like(const Expr& x) { return wrap(ir::like(Operand("ones_like", x).value, 1)); }
-
-Expr arange(const Expr& stop) { return arange(0, stop); }
-
-Expr arange(const Expr& start, const Expr& stop, const Expr& step) {
-  const std::vector<Operand> operands = operands_of("arange", {start, stop, step});
-  for (const Operand& x : operands) {
-    if (x.rank() != 0) fail<ShapeError>("arange", "{} must be a scalar, but has shape {}", x.label, x.shape());
-  }
-  if (std::ranges::none_of(operands, [](const Operand& x) { return ir::is_float(x.dtype()); })) {
-    return integer_range(start, stop, step);
-  }
-  const auto in_f64 = [](const Expr& x) { return is_weak(x) ? x * 1.0 : cast(x, f64); };
-  const Expr steps = ceil((in_f64(stop) - in_f64(start)) / in_f64(step));
-  const auto as_size = [](const Expr& x) { return size_of("arange", constant(x, i64), "the length"); };
-  const ir::Size is_finite = ir::max(as_size(isfinite(steps)), 0);
-  const Demand finite =
-      Demand::at_most(1, is_finite, {"arange", "step cannot be zero, and start and stop must be finite"});
-  const ir::Size length = ir::max(as_size(steps), 0) * is_finite;
-  const Expr values = in_f64(start) + wrap(finite.on(ir::iota(length))) * in_f64(step);
-  return cast(values, common_type(operands));
-}
 
 Expr eye(const Expr& rows, DType dtype) { return eye(rows, rows, 0, dtype); }
 

@@ -6,6 +6,7 @@
 #include "abreast/elementwise.h"
 #include "abreast/reductions.h"
 #include "abreast/shapes.h"
+#include "frontend/ops/lengths.h"
 #include "frontend/ops/operand.h"
 
 namespace abreast {
@@ -85,17 +86,46 @@ Expr greatest(const Expr& x, int axis) {
   return maximum(wrap(ir::reduce_axes(ir::Monoid::Max, unwrap(x), {axis < 0 ? axis + x.ndim() : axis})), 0);
 }
 
-Expr vector_norm(const Expr& x, double order, int axis) {
-  if (std::isinf(order)) return order > 0 ? greatest(abs(x), axis) : min(abs(x), axis);
-  if (order == 0) return sum(cast(x != 0, x.dtype()), axis);
-  if (order == 1) return sum(abs(x), axis);
-  if (order == 2) return sqrt(sum(square(x), axis));
-  return power(sum(power(abs(x), order), axis), 1 / order);
+/// A magnitude to divide by, so that powers stay in range. Results do not depend on it, so neither do gradients.
+Expr as_unit(const Expr& size) { return wrap(ir::stop_gradient(unwrap(where(size > 0 && isfinite(size), size, 1)))); }
+
+/// Of the last `axes` axes.
+Expr euclidean_norm(const Expr& x, int axes) {
+  if (axes == 0) return abs(x);
+  const auto [length, direction] = euclidean(unwrap(x), axes);
+  return wrap(with_slopes(length, unwrap(x), direction, axes));
+}
+
+/// Of the last axis. As for `abs`, the slope is 0 at an element that is.
+Expr power_norm(const Expr& x, double order) {
+  const Expr dominant = wrap(ir::reduce(order > 0 ? ir::Monoid::Max : ir::Monoid::Min, {unwrap(abs(x))}, 1)[0]);
+  const Expr unit = as_unit(dominant);
+  const Expr ratios = abs(x) / expand_dims(unit, -1);
+  const Expr root = power(sum(power(ratios, order), -1), 1 / order);
+  const Expr shares = where(x == 0, 1, ratios) / expand_dims(where(root == 0, 1, root), -1);
+  const Expr slopes = sign(x) * where(expand_dims(root == 0, -1), 0, power(shares, order - 1));
+  return wrap(with_slopes(unwrap(unit * root), unwrap(x), unwrap(slopes), 1));
+}
+
+/// Of the last axis.
+Expr vector_norm(const Expr& x, double order) {
+  if (std::isinf(order)) return order > 0 ? greatest(abs(x), -1) : min(abs(x), -1);
+  if (order == 0) return sum(cast(x != 0, x.dtype()), -1);
+  if (order == 1) return sum(abs(x), -1);
+  return order == 2 ? euclidean_norm(x, 1) : power_norm(x, order);
+}
+
+/// Of the last two axes.
+Expr spectral_norm(const Expr& x) {
+  const Expr unit = as_unit(greatest(greatest(abs(x), -1), -1));
+  const Expr scaled = x / expand_dims(unit, {-2, -1});
+  const Expr largest = greatest(eigh(matmul(matrix_transpose(scaled), scaled)).first, -1);
+  return unit * where(largest == 0, 0, sqrt(largest));
 }
 
 /// Of the last two axes.
 Expr matrix_norm(const Expr& x, double order) {
-  if (order == 2) return sqrt(greatest(eigh(matmul(matrix_transpose(x), x)).first, -1));
+  if (order == 2) return spectral_norm(x);
   if (std::abs(order) != 1 && !std::isinf(order)) {
     fail<Error>("norm", "a matrix norm's order is 1, -1, 2, inf or -inf, not {}",
                 ir::Literal::real(f64, order).to_string());
@@ -109,16 +139,16 @@ Expr matrix_norm(const Expr& x, double order) {
 Expr norm(const Expr& x, std::optional<double> order, const Axes& axes, bool keepdims) {
   const Operand source("norm", x);
   const std::vector<int> list = axes_of("norm", axes, source.rank(), source.label);
-  const Expr values = wrap(in_floats(source));
-  if (!order) return sqrt(sum(square(values), list, keepdims));
-  if (list.size() != 1 && list.size() != 2) {
+  if (order && list.size() != 1 && list.size() != 2) {
     fail<ShapeError>("norm", "an order needs one axis or two, not {}; {} has shape {}", list.size(), source.label,
                      source.shape());
   }
   std::vector<int> last = other_axes(list, source.rank());
   last.insert(last.end(), list.begin(), list.end());
-  const Expr result =
-      list.size() == 1 ? vector_norm(values, *order, list[0]) : matrix_norm(transpose(values, last), *order);
+  const Expr values = wrap(ir::permute(in_floats(source), last));
+  const Expr result = !order             ? euclidean_norm(values, static_cast<int>(list.size()))
+                      : list.size() == 1 ? vector_norm(values, *order)
+                                         : matrix_norm(values, *order);
   return keepdims ? expand_dims(result, list) : result;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "abreast/elementwise.h"
+#include "frontend/ops/lengths.h"
 #include "frontend/ops/operand.h"
 
 namespace abreast {
@@ -33,6 +34,8 @@ class Reduction {
     return *this;
   }
 
+  Reduction& in_floats() { return in(float_or_f64(dtype())); }
+
   Reduction& nonempty() {
     for (const int axis : axes_) {
       const Message message(op_, "{} has shape {}, so axis {} has no element to choose", x_.label, x_.shape(), axis);
@@ -50,17 +53,33 @@ class Reduction {
     return result(ir::reduce(monoid, {rows, ir::positions(shape, rows.rank() - 1)}, 1)[1]);
   }
 
-  Expr squared_deviations() const {
-    if (axes_.empty()) return result(x_.value - x_.value);
-    const ir::Value x = reduced_axes_last();
-    const ir::Values moments =
-        ir::reduce(Monoid::Moments, {ir::like(x, 1), x, ir::like(x, 0)}, static_cast<int>(axes_.size()));
-    // An infinite sample must give NaN, whichever order of combination met it.
-    const ir::Value mean = ir::stop_gradient(moments[1]);
-    return result(moments[2] + (mean - mean));  // NOLINT(misc-redundant-expression)
+  Expr variance(int ddof) const { return result(spread(ddof).variance); }
+
+  /// Its slopes are those of the length of the deviations: zero for constant data, and in range if the data is.
+  Expr standard_deviation(int ddof) const {
+    const auto [x, mean, variance] = spread(ddof);
+    const int axes = x.rank() - mean.rank();
+    const ir::Value deviations = x - ir::view(mean, ir::identity_axes(mean.rank()), x.shape());
+    const ir::Value slopes = euclidean(deviations, axes).direction / ir::apply(ir::Core::Sqrt, {freedom(ddof)});
+    return result(with_slopes(ir::apply(ir::Core::Sqrt, {variance}), x, slopes, axes));
   }
 
  private:
+  struct Spread {
+    ir::Value samples, mean, variance;
+  };
+
+  ir::Value freedom(int ddof) const { return ir::cast(ir::from_size(ir::max(count() - ddof, 0)), dtype()); }
+
+  Spread spread(int ddof) const {
+    const ir::Value x = axes_.empty() ? with_new_axis(x_.value, x_.rank()) : reduced_axes_last();
+    const int axes = std::max(static_cast<int>(axes_.size()), 1);
+    const ir::Values moments = ir::reduce(Monoid::Moments, {ir::like(x, 1), x, ir::like(x, 0)}, axes);
+    // An infinite sample must give NaN, whichever order of combination met it.
+    const ir::Value mean = ir::stop_gradient(moments[1]);
+    return {x, moments[1], (moments[2] + (mean - mean)) / freedom(ddof)};  // NOLINT(misc-redundant-expression)
+  }
+
   ir::Value reduced_axes_last() const {
     std::vector<int> order = other_axes(axes_, x_.rank());
     order.insert(order.end(), axes_.begin(), axes_.end());
@@ -85,11 +104,6 @@ Expr accumulate(Reduction reduction, Monoid monoid) {
 }
 
 Expr count_as(const ir::Size& count, DType dtype) { return wrap(ir::cast(ir::from_size(count), dtype)); }
-
-Expr variance(Reduction reduction, int ddof) {
-  reduction.in(float_or_f64(reduction.dtype()));
-  return reduction.squared_deviations() / count_as(ir::max(reduction.count() - ddof, 0), reduction.dtype());
-}
 
 Expr as_float(std::string_view op, const Expr& x) {
   const DType dtype = Operand(op, x).dtype();
@@ -148,11 +162,11 @@ Expr mean(const Expr& x, const Axes& axes, bool keepdims) {
 }
 
 Expr var(const Expr& x, const Axes& axes, bool keepdims, int ddof) {
-  return variance({"var", x, axes, keepdims}, ddof);
+  return Reduction("var", x, axes, keepdims).in_floats().variance(ddof);
 }
 
 Expr std(const Expr& x, const Axes& axes, bool keepdims, int ddof) {
-  return sqrt(variance({"std", x, axes, keepdims}, ddof));
+  return Reduction("std", x, axes, keepdims).in_floats().standard_deviation(ddof);
 }
 
 Expr logsumexp(const Expr& x, const Axes& axes, bool keepdims) {

@@ -15,7 +15,7 @@ Expr ones(const Sizes& shape, DType dtype = f64);
 Expr full(const Sizes& shape, const Expr& value, std::optional<DType> dtype = std::nullopt);
 Expr zeros_like(const Expr& x);
 Expr ones_like(const Expr& x);
-/// Integers give i64.
+/// Integers give i64, or u64 for bounds of that type between which a range may pass the greatest i64.
 Expr arange(const Expr& stop);
 Expr arange(const Expr& start, const Expr& stop, const Expr& step = 1);
 Expr eye(const Expr& rows, DType dtype = f64);

@@ -95,8 +95,13 @@ Matrix cholesky(const Matrix& a) {
 
 std::vector<Matrix> determinant(const Lu& lu) {
   Real product = lu.sign;
-  for (Index k = 0; k < lu.factors.rows; ++k) product *= lu.factors[k][k];
-  return {scalar(product)};
+  long exponent = 0;
+  for (Index k = 0; k < lu.factors.rows; ++k) {
+    int more = 0;
+    product = std::frexp(product * lu.factors[k][k], &more);
+    exponent += more;
+  }
+  return {scalar(std::scalbln(product, exponent))};
 }
 
 std::vector<Matrix> log_determinant(const Lu& lu) {

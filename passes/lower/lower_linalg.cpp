@@ -2,6 +2,7 @@
 
 #include <unordered_set>
 
+#include "ir/extended_range.h"
 #include "passes/support/graph.h"
 
 namespace abreast::passes {
@@ -46,17 +47,23 @@ Value pivots(const Factors& a) {
 
 Value along_last(Monoid monoid, const Value& x) { return ir::reduce(monoid, {x}, 1)[0]; }
 
-/// The signed product of `terms`, but 0 where a pivot is, even if the others overflow.
-Value signed_product(const Factors& a, const Value& terms) {
+/// A product of pivots with the permutation's sign, but 0 where a pivot is, even if another is infinite.
+Value signed_product(const Factors& a, const Value& product) {
   const Value diagonal = pivots(a);
   const Value is_singular = along_last(Monoid::Max, ir::equal(diagonal, ir::like(diagonal, 0)));
-  const Value product = ir::cast(a.sign, terms.dtype()) * along_last(Monoid::Product, terms);
-  return ir::select(is_singular, ir::like(product, 0), product);
+  return ir::select(is_singular, ir::like(product, 0), ir::cast(a.sign, product.dtype()) * product);
+}
+
+Value determinant(const Factors& a) {
+  const Value diagonal = pivots(a);
+  const bool has_partial_products = !(2 - diagonal.shape().back()).is_nonnegative();
+  return signed_product(a, has_partial_products ? ir::rounded(ir::product_of(ir::extended(diagonal)))
+                                                : along_last(Monoid::Product, diagonal));
 }
 
 Values log_determinant(const Factors& a) {
   const Value diagonal = pivots(a);
-  return {signed_product(a, ir::apply("sign", {diagonal})),
+  return {signed_product(a, along_last(Monoid::Product, ir::apply("sign", {diagonal}))),
           along_last(Monoid::Sum, ir::apply("log", {ir::apply(Core::Abs, {diagonal})}))};
 }
 
@@ -82,7 +89,7 @@ class Lowering {
     const Factors& a = factor(by_transpose ? ir::transposed(node->operands[0]) : node->operands[0]);
 
     if (is_inverse) return Values{substitute_back(a, ir::cast(permutation_matrix(a), a.lu.dtype()))};
-    if (is_linalg(*node, Kind::Det)) return Values{signed_product(a, pivots(a))};
+    if (is_linalg(*node, Kind::Det)) return Values{determinant(a)};
     if (is_linalg(*node, Kind::LogDet)) return log_determinant(a);
     const Value& b = node->operands[1];
     return Values{by_transpose ? solve_transposed(a, b) : substitute_back(a, ir::gather_in_batch(b, a.rows))};

@@ -1,0 +1,21 @@
+// Floats with an exponent of their own, for products that are in range though their partial products are not.
+// These work on the bits, and so have no derivatives.
+#pragma once
+
+#include "ir/graph.h"
+
+namespace abreast::ir {
+
+/// mantissa 2^exponent, with an i32 exponent. A zero, an infinity or a NaN is its own mantissa.
+struct Extended {
+  Value mantissa, exponent;
+};
+
+/// With mantissas of magnitude in [1, 2).
+Extended extended(const Value& x);
+/// Along the last axis, of what `extended` gave.
+Extended product_of(const Extended& factors);
+/// The nearest float.
+Value rounded(const Extended& x);
+
+}  // namespace abreast::ir
