@@ -10,12 +10,15 @@ bool is_bitcast(const Value& value) { return ir::core_of(value) == Core::Bitcast
 
 class Sources {
  public:
+  /// A walk that does not come to a loop's states through its results must name the loop first.
+  void add_loop(const Node& node) { loops_[node.as<op::Loop>()->binder()] = &node; }
+
   /// The values from which a derivative could flow straight into this one.
   Values of(const Value& value) {
     const Node& node = value.node();
     const auto result = static_cast<std::size_t>(value.index());
     if (const auto* loop = node.as<op::Loop>()) {
-      loops_[loop->binder()] = &node;
+      add_loop(node);
       return {result < loop->states.size() ? loop->states[result] : loop->outputs[result - loop->states.size()]};
     }
     if (const auto* param = node.as<op::Param>()) {
@@ -62,6 +65,24 @@ std::unordered_set<Value> active_values(const Values& outputs, const Values& var
     pending.insert(pending.end(), found->second.begin(), found->second.end());
   }
   return active;
+}
+
+std::unordered_set<Value> masked_values(const Values& outputs, const std::unordered_set<Value>& active) {
+  Sources sources;
+  Values pending;
+  for (const NodePtr& node : ir::reachable(outputs)) {
+    if (node->as<op::Loop>() != nullptr) sources.add_loop(*node);
+    if (ir::core_of(Value(node)) == Core::Select) pending.emplace_back(node);
+  }
+  std::unordered_set<Value> masked;
+  while (!pending.empty()) {
+    const Value value = std::move(pending.back());
+    pending.pop_back();
+    if (!active.contains(value) || !masked.insert(value).second) continue;
+    const Values before = sources.of(value);
+    pending.insert(pending.end(), before.begin(), before.end());
+  }
+  return masked;
 }
 
 }  // namespace abreast::autodiff

@@ -10,4 +10,7 @@ namespace abreast::autodiff {
 /// and each state, counts for itself, so a state that the outputs ignore costs nothing and leaks no NaN.
 std::unordered_set<Value> active_values(const Values& outputs, const Values& variables);
 
+/// Those of the active values from which a derivative flows into a side of a `where`.
+std::unordered_set<Value> masked_values(const Values& outputs, const std::unordered_set<Value>& active);
+
 }  // namespace abreast::autodiff

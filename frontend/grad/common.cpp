@@ -1,5 +1,7 @@
 #include "frontend/grad/common.h"
 
+#include <cmath>
+
 namespace abreast::autodiff {
 
 NoDerivative::NoDerivative(const Node& node)
@@ -23,8 +25,15 @@ Value scaled(const Value& x, const Value& factor) {
   if (!x || !factor) return {};
   const std::optional<ir::Literal> known = ir::uniform_value(factor);
   if (known && known->to_real() == 1) return x;
-  return known && known->to_real() == -1 ? -x : x * factor;
+  if (known && known->to_real() == -1) return -x;
+  return known && std::isnormal(known->to_real()) ? x * factor : ir::apply("strong_multiply", {x, factor});
 }
+
+Value spread_over(const Value& x, const Value& leading) {
+  return ir::view(leading, ir::identity_axes(leading.rank()), x.shape());
+}
+
+Value kept_where(const Value& condition, const Value& x) { return ir::select(condition, x, ir::like(x, 0)); }
 
 Value flipped(const Value& x) { return ir::slice(x, x.rank() - 1, x.shape().back() - 1, x.shape().back(), -1); }
 

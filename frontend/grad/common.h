@@ -22,8 +22,15 @@ using ir::Type;
 using ir::Value;
 using ir::Values;
 
-/// Whether a derivative flows through the value.
-using IsActive = std::function<bool(const Value&)>;
+/// What the reverse rules may ask about a value.
+struct Activity {
+  using Test = std::function<bool(const Value&)>;
+
+  /// Whether a derivative flows through it.
+  Test is_active;
+  /// Whether it flows into a side of a `where`, so that its NaNs may belong to elements that are not chosen.
+  Test may_be_masked = [](const Value&) { return false; };
+};
 
 /// Its message names the op. The public functions put their own name before it.
 class NoDerivative : public Error {
@@ -40,9 +47,13 @@ Value placeholder(const Type& type);
 // Here an empty Value is a zero that costs nothing.
 Value plus(const Value& a, const Value& b);
 Value or_zeros(const Value& x, const Type& type);
-/// x * factor, with no product for a factor of 1 or -1.
+/// A link of the chain rule: x * factor, but 0 where either is, even if the other is infinite or NaN.
 Value scaled(const Value& x, const Value& factor);
 
+/// x where the condition holds, and 0 elsewhere.
+Value kept_where(const Value& condition, const Value& x);
+/// `leading` has the first axes of x, and is repeated along the others.
+Value spread_over(const Value& x, const Value& leading);
 /// Along the last axis.
 Value flipped(const Value& x);
 /// Along the last axis: `first`, and then all of x but its last element.

@@ -58,7 +58,7 @@ class ForwardRules {
     const auto sum = [&](const Value& x) { return x ? ir::reduce(Monoid::Sum, {x}, reduce.axes)[0] : Value(); };
     switch (reduce.monoid) {
       case Monoid::Sum: return {sum(dx_[0])};
-      case Monoid::Product: return {sum(dx_[0] * products_of_the_others())};
+      case Monoid::Product: return {sum(scaled(dx_[0], products_of_the_others()))};
       case Monoid::Moments: {
         // The deviations from the mean sum to zero, so the mean's own change drops out of the third.
         const Value deviation = x_[1] - spread(y_[1]);
@@ -66,9 +66,10 @@ class ForwardRules {
         const Value of_squares = plus(scaled(dx_[0], deviation * deviation), scaled(dx_[1], 2 * (x_[0] * deviation)));
         return {sum(dx_[0]), of_mean ? of_mean / y_[0] : Value(), sum(plus(of_squares, dx_[2]))};
       }
-      default: {  // ties share equally
-        const Value hits = indicator(x_[0], spread(y_[0]));
-        return first_result_only(sum(dx_[0] * hits) / sum(hits));
+      default: {  // ties share equally, and a NaN result has NaN slopes
+        const Value hits =
+            ir::select(spread(ir::apply("isnan", {y_[0]})), spread(y_[0]), indicator(x_[0], spread(y_[0])));
+        return first_result_only(sum(scaled(dx_[0], hits)) / sum(hits));
       }
     }
   }
@@ -76,7 +77,7 @@ class ForwardRules {
   Values operator()(const op::Prefix& prefix) const {
     switch (prefix.monoid) {
       case Monoid::Sum: return ir::prefix(Monoid::Sum, {dx_[0]});
-      case Monoid::Product: return linear_recurrence({x_[0]}, {dx_[0] * delayed(y_[0], 1)});
+      case Monoid::Product: return linear_recurrence({x_[0]}, {scaled(dx_[0], delayed(y_[0], 1))});
       case Monoid::Affine: return through_affine_maps();
       case Monoid::Moments: throw NoDerivative(*node_);
       default: {
@@ -106,7 +107,7 @@ class ForwardRules {
   }
 
   /// A reduction's result in the shape of its operand.
-  Value spread(const Value& result) const { return ir::view(result, ir::identity_axes(result.rank()), x_[0].shape()); }
+  Value spread(const Value& result) const { return spread_over(x_[0], result); }
 
   template <class Read, class Write>
   Values patched(Combine combine, const Read& read, const Write& write) const {
@@ -114,7 +115,7 @@ class ForwardRules {
     if (combine != Combine::Max) return {write(dense(0), dense(1), combine)};
     const Value kept = indicator(x_[0], y_[0]);
     const Value won = indicator(x_[1], read(y_[0]));
-    return {write(dense(0) * kept, dense(1) * won, Combine::Add) / write(kept, won, Combine::Add)};
+    return {write(scaled(dense(0), kept), scaled(dense(1), won), Combine::Add) / write(kept, won, Combine::Add)};
   }
 
   /// By running products from both ends, since dividing the whole product fails at a zero.

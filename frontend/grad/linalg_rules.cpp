@@ -1,4 +1,5 @@
 // Forward rules for linear algebra. An op that reads one triangle has no derivative by the other.
+#include "frontend/grad/cofactors.h"
 #include "frontend/grad/rules.h"
 
 namespace abreast::autodiff {
@@ -10,12 +11,11 @@ using Kind = op::Linalg::Kind;
 
 Value rows_of(const Value& x) { return ir::positions(x.shape(), x.rank() - 2); }
 Value columns_of(const Value& x) { return ir::positions(x.shape(), x.rank() - 1); }
-Value masked(const Value& kept, const Value& x) { return ir::select(kept, x, ir::like(x, 0)); }
 
-Value lower(const Value& x) { return masked(ir::less_equal(columns_of(x), rows_of(x)), x); }
-Value upper(const Value& x) { return masked(ir::less_equal(rows_of(x), columns_of(x)), x); }
-Value strictly_lower(const Value& x) { return masked(ir::less(columns_of(x), rows_of(x)), x); }
-Value strictly_upper(const Value& x) { return masked(ir::less(rows_of(x), columns_of(x)), x); }
+Value lower(const Value& x) { return kept_where(ir::less_equal(columns_of(x), rows_of(x)), x); }
+Value upper(const Value& x) { return kept_where(ir::less_equal(rows_of(x), columns_of(x)), x); }
+Value strictly_lower(const Value& x) { return kept_where(ir::less(columns_of(x), rows_of(x)), x); }
+Value strictly_upper(const Value& x) { return kept_where(ir::less(rows_of(x), columns_of(x)), x); }
 Value symmetric_from_lower(const Value& x) { return ir::select(ir::less(rows_of(x), columns_of(x)), transposed(x), x); }
 
 Value divide_by_lower(const Value& triangle, const Value& b, bool unit = false) {
@@ -41,8 +41,16 @@ Value through_cholesky(const Value& l, const Value& da) {
   return matmul(l, ir::select(ir::equal(rows_of(l), columns_of(l)), 0.5 * whitened, strictly_lower(whitened)));
 }
 
-Value through_log_determinant(const Value& a, const Value& da) {
-  return ir::reduce(Monoid::Sum, {transposed(ir::linalg({Kind::Inverse}, {a})[0]) * da}, 2)[0];
+Value inner_product(const Value& slopes, const Value& da) {
+  return ir::reduce(Monoid::Sum, {scaled(da, slopes)}, 2)[0];
+}
+
+Value transposed_inverse(const Value& a) { return transposed(ir::linalg({Kind::Inverse}, {a})[0]); }
+
+/// The cofactors have no derivative of their own, so higher ones are those of det(a) times the inverse.
+Value through_determinant(const Value& a, const Value& determinant, const Value& da) {
+  const Value smooth = spread_over(a, determinant) * transposed_inverse(a);
+  return inner_product(cofactors(ir::stop_gradient(a)) + ir::apply("zero_with_slope", {smooth, ir::like(a, 1)}), da);
 }
 
 Value through_lu(const Value& lu, const Value& rows, const Value& da) {
@@ -66,11 +74,11 @@ Values through_eigh(const Value& values, const Value& vectors, const Value& da) 
   const int last = values.rank() - 1;
   std::vector<AxisMap> diagonal = ir::identity_axes(values.rank());
   diagonal.push_back({0, last});
-  const Value by_row = ir::view(values, ir::identity_axes(values.rank()), vectors.shape());
+  const Value by_row = spread_over(vectors, values);
   const Value on_diagonal = ir::equal(rows_of(vectors), columns_of(vectors));
   const Value gaps = ir::select(on_diagonal, ir::like(vectors, 1), transposed(by_row) - by_row);
   return {ir::view(rotated, diagonal, values.shape()),
-          matmul(vectors, ir::select(on_diagonal, ir::like(vectors, 0), rotated) / gaps)};
+          matmul(vectors, scaled(ir::select(on_diagonal, ir::like(vectors, 0), rotated), 1 / gaps))};
 }
 
 }  // namespace
@@ -85,8 +93,8 @@ Values push_through_linalg(const NodePtr& node, const Values& tangents) {
     case Kind::Solve:
     case Kind::SolveTriangular: return {through_solve(how, a, y[0], da, tangents[1])};
     case Kind::Cholesky: return {through_cholesky(y[0], da)};
-    case Kind::Det: return {y[0] * through_log_determinant(a, da)};
-    case Kind::LogDet: return {{}, through_log_determinant(a, da)};
+    case Kind::Det: return {through_determinant(a, y[0], da)};
+    case Kind::LogDet: return {{}, inner_product(transposed_inverse(a), da)};
     case Kind::Lu: return {through_lu(y[0], y[1], da), {}, {}};
     case Kind::Qr: return through_qr(y[0], y[1], da);
     case Kind::Eigh: return through_eigh(y[0], y[1], da);

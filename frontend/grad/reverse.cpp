@@ -13,8 +13,7 @@ namespace {
 
 /// `observe` sees each cotangent when it is complete.
 template <class Observe>
-void sweep_observing(const ir::Scope& scope, const IsActive& is_active, Cotangents& cotangents,
-                     const Observe& observe) {
+void sweep_observing(const ir::Scope& scope, const Activity& activity, Cotangents& cotangents, const Observe& observe) {
   for (auto position = scope.nodes.rbegin(); position != scope.nodes.rend(); ++position) {
     const NodePtr& node = *position;
     const ir::OnBehalfOf origin(node);
@@ -22,42 +21,44 @@ void sweep_observing(const ir::Scope& scope, const IsActive& is_active, Cotangen
     for (const Value& result : ir::results_of(node)) observe(results.emplace_back(cotangents.take(result)));
     if (std::all_of(results.begin(), results.end(), std::mem_fn(&Cotangent::empty))) continue;
     if (node->as<op::Loop>() != nullptr) {
-      pull_back_loop(node, scope.regions.at(node.get())[0], std::move(results), is_active, cotangents);
+      pull_back_loop(node, scope.regions.at(node.get())[0], std::move(results), activity, cotangents);
     } else if (node->as<op::Cond>() != nullptr) {
-      pull_back_cond(node, scope.regions.at(node.get()), results, is_active, cotangents);
+      pull_back_cond(node, scope.regions.at(node.get()), results, activity, cotangents);
     } else if (node->as<op::StopGradient>() == nullptr) {
-      pull_back(node, results, is_active, cotangents);
+      pull_back(node, results, activity, cotangents);
     }
   }
 }
 
 }  // namespace
 
-void sweep(const ir::Scope& scope, const IsActive& is_active, Cotangents& cotangents) {
-  sweep_observing(scope, is_active, cotangents, [](const Cotangent&) {});
+void sweep(const ir::Scope& scope, const Activity& activity, Cotangents& cotangents) {
+  sweep_observing(scope, activity, cotangents, [](const Cotangent&) {});
 }
 
 Values reverse_mode(const Values& outputs, const Values& variables, const Values& cotangents) {
   const std::unordered_set<Value> active = active_values(outputs, variables);
-  const IsActive is_active = [&](const Value& value) { return active.contains(value); };
+  const std::unordered_set<Value> masked = masked_values(outputs, active);
+  const Activity activity{[&](const Value& value) { return active.contains(value); },
+                          [&](const Value& value) { return masked.contains(value); }};
 
   // What only a branch passes a derivative to is differentiated in that branch, where its NaNs stay. What a loop's
   // step captures is differentiated once, outside. The variables are wanted at the top.
   Values roots = outputs;
   roots.insert(roots.end(), variables.begin(), variables.end());
-  const ir::Scope top =
-      ir::arrange(roots, {.runs = [](const Size&) { return true; }, .hoist_from_branches = false, .only = is_active});
+  const ir::Scope top = ir::arrange(
+      roots, {.runs = [](const Size&) { return true; }, .hoist_from_branches = false, .only = activity.is_active});
 
   Cotangents pending;
   for (std::size_t k = 0; k < outputs.size(); ++k) {
-    if (is_active(outputs[k])) pending[outputs[k]].add(cotangents[k]);
+    if (activity.is_active(outputs[k])) pending[outputs[k]].add(cotangents[k]);
   }
   ir::Substitution totals;
   for (const Value& variable : variables) totals.try_emplace(variable);
   const auto record = [&](const Cotangent& cotangent) {
     if (const auto total = totals.find(cotangent.target); total != totals.end()) total->second = cotangent.total();
   };
-  sweep_observing(top, is_active, pending, record);
+  sweep_observing(top, activity, pending, record);
   for (const Cotangent& of_leaf : pending.take_all()) record(of_leaf);
 
   Values results;

@@ -13,12 +13,12 @@ namespace abreast::autodiff {
 Values reverse_mode(const Values& outputs, const Values& variables, const Values& cotangents);
 
 /// Turns the cotangents of the scope's nodes into those of the values that it captures, and of its Params.
-void sweep(const ir::Scope& scope, const IsActive& is_active, Cotangents& cotangents);
+void sweep(const ir::Scope& scope, const Activity& activity, Cotangents& cotangents);
 
 // As `pull_back`, for the ops with regions.
 void pull_back_cond(const NodePtr& node, const std::vector<ir::Scope>& branches, const std::vector<Cotangent>& results,
-                    const IsActive& is_active, Cotangents& outer);
+                    const Activity& activity, Cotangents& outer);
 void pull_back_loop(const NodePtr& node, const ir::Scope& step, std::vector<Cotangent> results,
-                    const IsActive& is_active, Cotangents& outer);
+                    const Activity& activity, Cotangents& outer);
 
 }  // namespace abreast::autodiff

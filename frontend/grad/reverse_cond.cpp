@@ -104,7 +104,7 @@ class BranchCotangents {
 }  // namespace
 
 void pull_back_cond(const NodePtr& node, const std::vector<ir::Scope>& branches, const std::vector<Cotangent>& results,
-                    const IsActive& is_active, Cotangents& outer) {
+                    const Activity& activity, Cotangents& outer) {
   Values totals;
   for (const Cotangent& result : results) totals.push_back(result.total());
   BranchCotangents leaving(*node);
@@ -112,9 +112,9 @@ void pull_back_cond(const NodePtr& node, const std::vector<ir::Scope>& branches,
     const ir::Scope& branch = branches[side];
     Cotangents inner;
     for (std::size_t k = 0; k < totals.size(); ++k) {
-      if (is_active(branch.results[k])) inner[branch.results[k]].add(totals[k]);
+      if (activity.is_active(branch.results[k])) inner[branch.results[k]].add(totals[k]);
     }
-    sweep(branch, is_active, inner);
+    sweep(branch, activity, inner);
     for (Cotangent& captured : inner.take_all()) leaving.add(side, std::move(captured));
   }
   leaving.finish(outer);

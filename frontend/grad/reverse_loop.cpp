@@ -40,16 +40,16 @@ Window within_row(Window window) {
 
 class LoopGradient {
  public:
-  LoopGradient(const NodePtr& node, const ir::Scope& step, std::vector<Cotangent> results, const IsActive& is_active)
+  LoopGradient(const NodePtr& node, const ir::Scope& step, std::vector<Cotangent> results, const Activity& activity)
       : node_(node),
         loop_(*node->as<op::Loop>()),
         step_(step),
-        is_active_(is_active),
+        activity_(activity),
         steps_(steps_run(node)),
         name_(node->name.empty() ? "gradient" : "gradient of " + node->name),
         results_(std::move(results)) {
     for (std::size_t k = 0; k < loop_.states.size(); ++k) {
-      if (is_active(loop_.states[k])) active_states_.push_back(k);
+      if (activity.is_active(loop_.states[k])) active_states_.push_back(k);
     }
   }
 
@@ -62,7 +62,7 @@ class LoopGradient {
     const Value reaches_start = ir::equal(ir::from_size(first), ir::from_size(0));
     for (std::size_t k = 0; k < active_states_.size(); ++k) {
       const Value& initial = node_->operands[active_states_[k]];
-      if (!is_active_(initial)) continue;
+      if (!activity_.is_active(initial)) continue;
       outer[initial].add(first == 0 ? at_first[k] : ir::select(reaches_start, at_first[k], ir::zeros(initial.type())));
     }
   }
@@ -196,12 +196,12 @@ class LoopGradient {
     Values carried;
     for (std::size_t k = 0; k < seeds.size(); ++k) {
       carried.push_back(backward.add_state(seeds[k]));
-      if (const Value& next = loop_.next[active_states_[k]]; is_active_(next)) inner[next].add(carried[k]);
+      if (const Value& next = loop_.next[active_states_[k]]; activity_.is_active(next)) inner[next].add(carried[k]);
     }
     for (std::size_t k = 0; k < loop_.outputs.size(); ++k) {
-      if (is_active_(loop_.outputs[k])) seed_output(of_output(k), inner[loop_.outputs[k]]);
+      if (activity_.is_active(loop_.outputs[k])) seed_output(of_output(k), inner[loop_.outputs[k]]);
     }
-    sweep(step_, is_active_, inner);
+    sweep(step_, activity_, inner);
     for (std::size_t k = 0; k < seeds.size(); ++k) {
       backward.set_next(carried[k], or_zeros(inner.take(loop_.states[active_states_[k]]).total(), seeds[k].type()));
     }
@@ -245,7 +245,7 @@ class LoopGradient {
   const NodePtr& node_;
   const op::Loop& loop_;
   const ir::Scope& step_;
-  const IsActive& is_active_;
+  const Activity& activity_;
   Size steps_;
   std::string name_;
   std::vector<Cotangent> results_;
@@ -255,8 +255,8 @@ class LoopGradient {
 }  // namespace
 
 void pull_back_loop(const NodePtr& node, const ir::Scope& step, std::vector<Cotangent> results,
-                    const IsActive& is_active, Cotangents& outer) {
-  LoopGradient(node, step, std::move(results), is_active).add_to(outer);
+                    const Activity& activity, Cotangents& outer) {
+  LoopGradient(node, step, std::move(results), activity).add_to(outer);
 }
 
 }  // namespace abreast::autodiff

@@ -3,6 +3,7 @@
 #include <unordered_set>
 #include <utility>
 
+#include "frontend/grad/masking.h"
 #include "frontend/grad/rules.h"
 
 namespace abreast::autodiff {
@@ -11,8 +12,8 @@ namespace {
 /// Each rule returns false if the op is not linear in its active operands.
 class ReverseRules {
  public:
-  ReverseRules(const NodePtr& node, const std::vector<Cotangent>& results, const IsActive& is_active, Cotangents& out)
-      : node_(node), x_(node->operands), results_(results), is_active_(is_active), out_(out) {}
+  ReverseRules(const NodePtr& node, const std::vector<Cotangent>& results, const Activity& activity, Cotangents& out)
+      : node_(node), x_(node->operands), results_(results), activity_(activity), out_(out) {}
 
   template <class Op>
   bool operator()(const Op&) {
@@ -117,13 +118,20 @@ class ReverseRules {
 
   bool operator()(const op::MatMul&) {
     const Value g = results_[0].total();
-    give(0, [&] { return Product{ir::transposed(g), ir::transposed(x_[1])}; });
-    give(1, [&] { return Product{x_[0], g}; });
+    const auto factors = [&](const Value& cotangent, const Value& operand) {
+      const Product plain{cotangent, operand};
+      return activity_.may_be_masked(Value(node_)) ? without_masked_terms(plain, *node_) : plain;
+    };
+    give(0, [&] { return factors(ir::transposed(g), ir::transposed(x_[1])); });
+    give(1, [&] {
+      const Product transposed = factors(g, x_[0]);
+      return Product{transposed.right, transposed.left};
+    });
     return true;
   }
 
   bool operator()(op::Linalg linalg) {
-    if (is_active_(x_[0])) return false;
+    if (activity_.is_active(x_[0])) return false;
     linalg.lower = linalg.kind == op::Linalg::Kind::SolveTriangular && !linalg.lower;
     give(1, [&] { return ir::linalg(linalg, {ir::transposed(x_[0]), results_[0].total()})[0]; });
     return true;
@@ -132,7 +140,7 @@ class ReverseRules {
  private:
   template <class Make>
   void give(std::size_t operand, const Make& make_piece) {
-    if (is_active_(x_[operand])) out_[x_[operand]].add(make_piece());
+    if (activity_.is_active(x_[operand])) out_[x_[operand]].add(make_piece());
   }
 
   /// For each element of a scattered patch, whether no later one overwrites it.
@@ -147,7 +155,7 @@ class ReverseRules {
   /// The transpose of h = A h + b runs backwards, with the transpose of the next step's A.
   bool through_recurrence() {
     const std::size_t k = ir::order_of_affine_map(x_.size());
-    if (std::any_of(x_.begin(), x_.end() - static_cast<std::ptrdiff_t>(k), is_active_)) return false;
+    if (std::any_of(x_.begin(), x_.end() - static_cast<std::ptrdiff_t>(k), activity_.is_active)) return false;
     Values matrix;
     Values driving;
     for (std::size_t row = 0; row < k; ++row) {
@@ -155,7 +163,7 @@ class ReverseRules {
       const Value g = results_[k * k + row].total();
       driving.push_back(g ? flipped(g) : g);
     }
-    const Values sums = linear_recurrence(matrix, driving);
+    const Values sums = linear_recurrence(without_idle_steps(matrix, driving), driving);
     for (std::size_t row = 0; row < k; ++row)
       give(k * k + row, [&] { return sums[row] ? flipped(sums[row]) : Value(); });
     return true;
@@ -164,20 +172,20 @@ class ReverseRules {
   const NodePtr& node_;
   const Values& x_;
   const std::vector<Cotangent>& results_;
-  const IsActive& is_active_;
+  const Activity& activity_;
   Cotangents& out_;
 };
 
 /// Builds the forward rule on placeholders, and pulls the cotangents back through its linear part.
-void transpose_forward_rule(const NodePtr& node, const std::vector<Cotangent>& results, const IsActive& is_active,
+void transpose_forward_rule(const NodePtr& node, const std::vector<Cotangent>& results, const Activity& activity,
                             Cotangents& operands) {
   Values inputs;
-  for (const Value& x : node->operands) inputs.push_back(is_active(x) ? placeholder(x.type()) : Value());
+  for (const Value& x : node->operands) inputs.push_back(activity.is_active(x) ? placeholder(x.type()) : Value());
   std::unordered_set<const Node*> linear;
   for (const Value& input : inputs) {
     if (input) linear.insert(&input.node());
   }
-  const IsActive is_linear = [&](const Value& value) { return linear.contains(&value.node()); };
+  const auto is_linear = [&](const Value& value) { return linear.contains(&value.node()); };
 
   Cotangents local;
   Values outputs = push_forward(node, inputs);
@@ -196,7 +204,7 @@ void transpose_forward_rule(const NodePtr& node, const std::vector<Cotangent>& r
   for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
     std::vector<Cotangent> taken;
     for (const Value& result : ir::results_of(*step)) taken.push_back(local.take(result));
-    pull_back(*step, taken, is_linear, local);
+    pull_back(*step, taken, {is_linear}, local);
   }
   for (std::size_t k = 0; k < inputs.size(); ++k) {
     if (inputs[k]) operands[node->operands[k]].add(local.take(inputs[k]));
@@ -205,14 +213,25 @@ void transpose_forward_rule(const NodePtr& node, const std::vector<Cotangent>& r
 
 }  // namespace
 
-void pull_back(const NodePtr& node, const std::vector<Cotangent>& results, const IsActive& is_active,
+void pull_back(const NodePtr& node, const std::vector<Cotangent>& results, const Activity& activity,
                Cotangents& operands) {
   if (std::all_of(results.begin(), results.end(), std::mem_fn(&Cotangent::empty)) ||
-      std::none_of(node->operands.begin(), node->operands.end(), is_active)) {
+      std::none_of(node->operands.begin(), node->operands.end(), activity.is_active)) {
     return;
   }
-  if (!std::visit(ReverseRules(node, results, is_active, operands), node->op)) {
-    transpose_forward_rule(node, results, is_active, operands);
+  const auto apply_rule = [&](Cotangents& out) {
+    if (!std::visit(ReverseRules(node, results, activity, out), node->op)) {
+      transpose_forward_rule(node, results, activity, out);
+    }
+  };
+  if (node->as<op::Linalg>() == nullptr || std::ranges::none_of(results, activity.may_be_masked, &Cotangent::target)) {
+    apply_rule(operands);
+    return;
+  }
+  Cotangents unmasked;
+  apply_rule(unmasked);
+  for (const Cotangent& piece : unmasked.take_all()) {
+    operands[piece.target].add(without_masked_matrices(piece.total(), results));
   }
 }
 

@@ -16,7 +16,7 @@ Values push_forward(const NodePtr& node, const Values& tangents);
 Values push_through_linalg(const NodePtr& node, const Values& tangents);
 
 /// Adds to the cotangent of each active operand what it gets from those of the node's results.
-void pull_back(const NodePtr& node, const std::vector<Cotangent>& results, const IsActive& is_active,
+void pull_back(const NodePtr& node, const std::vector<Cotangent>& results, const Activity& activity,
                Cotangents& operands);
 
 /// The last k results of an affine prefix: h = A h + b from zero. Empty entries of b are zeros.
