@@ -217,6 +217,7 @@ Launcher::Traversal Launcher::choose_traversal(const Job& job) {
       const Lowered by_rows = lower_to_fit(job, {.layout = narrow, .axes = traversal.axes, .rows = 1});
       if (count_shared_loads(by_rows.built, by_rows.step) >= cost::loads_worth_keeping) {
         traversal.rows = cost::rows_a_thread;
+        layout.reason += fmt::format("; each walks {} rows, and loads what they share once", traversal.rows);
       }
     }
     if (traversal.rows > 1 || cost::keeps_to_columns(target_, row)) {

@@ -1,5 +1,10 @@
-// Each way of planning, at sizes that call for it, against the interpreter.
+// Each way of planning, at sizes that call for it: that it is taken, and that it agrees with the interpreter.
+#include <algorithm>
+#include <variant>
+
+#include "frontend/reports/inspect.h"
 #include "tests/codegen/checked.h"
+#include "tests/codegen/planned.h"
 
 namespace abreast::support {
 namespace {
@@ -13,8 +18,19 @@ Tensor random_indices(std::int64_t count, int bound) {
   return tensor_of(i64, {count}, values);
 }
 
+/// Those outside the plan's loops and branches.
+template <class Command>
+std::int64_t count_commands(const Compiled& f) {
+  return std::ranges::count_if(frontend::plan_of(f.function()).commands, [](const runtime::Command& command) {
+    return std::holds_alternative<Command>(command.action);
+  });
+}
+
 class Planning : public CheckedTest {
  protected:
+  /// What explain() says of windows that are staged.
+  static const char* staged() { return on_cuda() ? "staged through shared memory" : "transposed once"; }
+
   const Expr X = matrix("X");
   const Expr W = matrix("W");
   const Expr x = vector("x");
@@ -32,8 +48,9 @@ TEST_P(Planning, ASoftmaxOfManyRowsIsOneKernel) {
 
 TEST_P(Planning, LongReductionsAreSplitInEveryLayout) {
   for (const Extents& shape : {Extents{70001, 2}, Extents{3, 70001}, Extents{1031, 130}}) {
-    checked({X}, {sum(X, 0), argmax(X, 1), var(transpose(X)), argmin(transpose(X)), dot(X, X[0])},
-            {random_tensor(shape)});
+    const Compiled f = checked({X}, {sum(X, 0), argmax(X, 1), var(transpose(X)), argmin(transpose(X)), dot(X, X[0])},
+                               {random_tensor(shape)});
+    EXPECT_THAT(f.function().graphviz(), HasSubstr("chunks of a reduction"));
   }
 }
 
@@ -45,9 +62,11 @@ TEST_P(Planning, SiblingReductionsShareTheirKernels) {
 }
 
 TEST_P(Planning, LongPrefixScansCrossChunksAndRows) {
-  checked({X}, {cumsum(X, 1), cumsum(transpose(X), 0), cumprod(1 + X / 1000, 1)}, {random_tensor({2, 70001})}, {},
-          1e-10);
-  checked({X}, {cumsum(X, 0), cumsum(X, 1)}, {random_tensor({301, 517})});
+  const Compiled few = checked({X}, {cumsum(X, 1), cumsum(transpose(X), 0), cumprod(1 + X / 1000, 1)},
+                               {random_tensor({2, 70001})}, {}, 1e-10);
+  EXPECT_THAT(few.function().explain(), HasSubstr("chunk totals"));
+  const Compiled many = checked({X}, {cumsum(X, 0), cumsum(X, 1)}, {random_tensor({301, 517})});
+  EXPECT_THAT(many.function().explain(), Not(HasSubstr("chunk totals")));
 }
 
 TEST_P(Planning, RecordsAndWindowsAreStagedToTheLastStep) {
@@ -61,7 +80,9 @@ TEST_P(Planning, RecordsAndWindowsAreStagedToTheLastStep) {
   }
   const Expr rows = matrix("rows", f64, symbolic, 4);
   const auto step = [&](Expr i) { return dot(transpose(slice(rows, 0, i, 5)), slice(rows, 0, i + 1, 5)); };
-  checked({rows}, {map(step, {.sequences = {arange(rows.shape(0) - 5)}})}, {random_tensor({17003, 4})});
+  const Compiled f =
+      checked({rows}, {map(step, {.sequences = {arange(rows.shape(0) - 5)}})}, {random_tensor({17003, 4})});
+  EXPECT_THAT(f.function().explain(), HasSubstr(staged()));
 }
 
 TEST_P(Planning, LongWindowsOfRowsAreStagedToTheLastStep) {
@@ -70,7 +91,9 @@ TEST_P(Planning, LongWindowsOfRowsAreStagedToTheLastStep) {
     const Expr window = slice(rows, 0, i, 12), centred = window - mean(window, 0);
     return det(dot(transpose(centred), centred));
   };
-  checked({rows}, {map(step, {.sequences = {arange(rows.shape(0) - 11)}})}, {random_tensor({17014, 5})});
+  const Compiled f =
+      checked({rows}, {map(step, {.sequences = {arange(rows.shape(0) - 11)}})}, {random_tensor({17014, 5})});
+  EXPECT_THAT(f.function().explain(), HasSubstr(staged()));
 }
 
 TEST_P(Planning, AProductWithFewEntriesSharesOutItsSums) {
@@ -78,13 +101,16 @@ TEST_P(Planning, AProductWithFewEntriesSharesOutItsSums) {
     const Compiled f = checked({X, x}, {dot(transpose(X) * x, X), dot(transpose(X), exp(x)), dot(x, X)},
                                {random_tensor({rows, 5}), random_tensor({rows})});
     EXPECT_LT(f.stats().temporary_bytes, rows * 5 * 8);
+    EXPECT_THAT(f.function().graphviz(), HasSubstr("chunks of a product"));
   }
 }
 
 TEST_P(Planning, AThreadWalksRowsOfPairs) {
   const auto row = [&](Expr a) { return map([&](Expr b) { return sqrt(dot(a - b, a - b)); }, {.sequences = {W}}); };
   const Extents sizes = on_cuda() ? Extents{1031, 1027} : Extents{259, 131};
-  checked({X, W}, {map(row, {.sequences = {X}})}, {random_tensor({sizes[0], 4}), random_tensor({sizes[1], 4})});
+  const Compiled f =
+      checked({X, W}, {map(row, {.sequences = {X}})}, {random_tensor({sizes[0], 4}), random_tensor({sizes[1], 4})});
+  EXPECT_THAT(f.function().explain(), HasSubstr("each walks 16 rows"));
 }
 
 TEST_P(Planning, BackPointersAreKeptInBytes) {
@@ -110,8 +136,11 @@ TEST_P(Planning, LanesShareAStepWithSmallFactorisations) {
                  dot(tall, transpose(W))};
   };
   for (const Schedule schedule : schedules()) {
-    checked({X, W}, map(step, {.sequences = {X}}), {random_tensor({35, 5}), random_tensor({11, 5})},
-            {.schedule = schedule}, 1e-10);
+    const Compiled f = checked({X, W}, map(step, {.sequences = {X}}), {random_tensor({35, 5}), random_tensor({11, 5})},
+                               {.schedule = schedule}, 1e-10);
+    if (schedule == Schedule::warp) {
+      EXPECT_THAT(f.function().explain(), HasSubstr(on_cuda() ? "a warp a step" : "SIMD lanes a step"));
+    }
   }
 }
 
@@ -141,8 +170,9 @@ TEST_P(Planning, ALargeBranchIsChosenByTheHost) {
   const Expr shared_work = dot(X, W);
   const Expr chosen = cond(sum(x) > 0, tanh(shared_work), shared_work * 2);
   for (const double sign : {1.0, -1.0}) {
-    checked({X, W, x}, {chosen, cond(x[0] < 0, dot(X, X), X)},
-            {random_tensor({90, 90}), random_tensor({90, 90}), Tensor::from({sign})});
+    const Compiled f = checked({X, W, x}, {chosen, cond(x[0] < 0, dot(X, X), X)},
+                               {random_tensor({90, 90}), random_tensor({90, 90}), Tensor::from({sign})});
+    EXPECT_GT(count_commands<runtime::command::Branch>(f), 0);
   }
 }
 
@@ -155,9 +185,9 @@ TEST_P(Planning, AMapOfLargeStepsIsDistributed) {
   const Exprs outputs = map(step, {.sequences = {stacked}});
   const FunctionOptions options = {.schedule = Schedule::device};
   const auto launches = [&](std::int64_t steps) {
-    return checked({stacked, W}, outputs, {random_tensor({steps, 6, 6}), random_tensor({7, 6})}, options)
-        .stats()
-        .launches;
+    const Compiled f = checked({stacked, W}, outputs, {random_tensor({steps, 6, 6}), random_tensor({7, 6})}, options);
+    EXPECT_THAT(f.function().explain(), HasSubstr("each of their ops runs for all steps at once"));
+    return f.stats().launches;
   };
   EXPECT_EQ(launches(5), launches(15));
 }
@@ -167,6 +197,7 @@ TEST_P(Planning, ADeadValueIsPatchedInPlace) {
   const Expr patched = inc_subtensor(set_subtensor(slice(sums, 0, 1, 4), slice(sums, 0, 0, 4))[indices], 1);
   const Compiled f = checked({x, indices}, {patched}, {random_tensor({100000}), random_indices(999, 50)}, {}, 1e-10);
   EXPECT_LT(f.stats().temporary_bytes, 100000);
+  EXPECT_THAT(f.function().explain(), HasSubstr(": update; "));
 }
 
 TEST_P(Planning, StepsAddTheirWindowsIntoAGradientThemselves) {
@@ -174,6 +205,10 @@ TEST_P(Planning, StepsAddTheirWindowsIntoAGradientThemselves) {
   const Expr gradient = grad(sum(map(step, {.sequences = {abs(indices)}})), X);
   const Compiled f = checked({X, indices}, {gradient}, {random_tensor({20, 500}), random_indices(4500, 490)});
   EXPECT_EQ(f.stats().temporary_bytes, 0);
+  EXPECT_THAT(f.function().explain(), HasSubstr("each step adds its own part"));
+  if (on_cuda()) {
+    EXPECT_THAT(f.function().kernels(), HasSubstr("__shfl_sync"));
+  }
 
   // Neighbouring steps first sum what they add to one place. These runs of starts break within a warp, and at its end.
   std::vector<double> starts(4501);
@@ -186,8 +221,11 @@ TEST_P(Planning, MoreSumsThanRegistersAreAllTaken) {
     const Expr A = slice(X, 0, i, 40);
     return Exprs{dot(transpose(A), A), dot(transpose(A), slice(x, 0, i, 40))};
   };
-  const Exprs products = map(step, {.sequences = {abs(indices)}});
-  checked({X, x, indices}, products, {random_tensor({300, 8}), random_tensor({300}), random_indices(1100, 260)});
+  const Exprs products = map(step, {.sequences = {arange(X.shape(0) - 39)}});
+  const Compiled f = checked({X, x}, products, {random_tensor({1139, 8}), random_tensor({1139})});
+  if (!on_cuda()) {
+    EXPECT_GT(occurrences(f.function().kernels(), "\nloop"), 1);
+  }
 }
 
 TEST_P(Planning, StepsThatReadWholeRowsInvertTheirGramMatrices) {
@@ -198,6 +236,7 @@ TEST_P(Planning, StepsThatReadWholeRowsInvertTheirGramMatrices) {
   const Compiled f = checked({X, indices}, {map(step, {.sequences = {abs(indices)}})},
                              {random_tensor({50, 101}), random_indices(1100, 47)});
   EXPECT_EQ(f.stats().launches, 1);
+  EXPECT_THAT(f.function().explain(), HasSubstr(on_cuda() ? "of a warp a step" : "SIMD lanes a step"));
 }
 
 TEST_P(Planning, StepsAddIntoColumnsInParallel) {
@@ -209,8 +248,11 @@ TEST_P(Planning, StepsAddIntoColumnsInParallel) {
 }
 
 TEST_P(Planning, TheLastOfSeveralWritersWins) {
-  checked({X, W, indices}, {set_subtensor(X[indices], W)},
-          {random_tensor({50, 3}), random_tensor({9000, 3}), random_indices(9000, 40)});
+  const Compiled f = checked({X, W, indices}, {set_subtensor(X[indices], W)},
+                             {random_tensor({50, 3}), random_tensor({9000, 3}), random_indices(9000, 40)});
+  if (on_cuda()) {
+    EXPECT_THAT(f.function().kernels(), HasSubstr("atomicMax"));
+  }
   checked({X, W, indices}, {set_subtensor(X[indices], W)},
           {random_tensor({5, 3}), random_tensor({0, 3}), random_indices(0, 1)});
 }
@@ -218,7 +260,10 @@ TEST_P(Planning, TheLastOfSeveralWritersWins) {
 TEST_P(Planning, SizesFromDataAreReadBackOrBounded) {
   const Expr positive = x[x > 0];
   const Expr within_steps = map([](Expr row) { return sum(cumsum(row[row > 0])); }, {.sequences = {X}});
-  checked({x, X}, {sort(positive), sum(positive), within_steps}, {random_tensor({300}), random_tensor({70, 90})});
+  const Compiled f =
+      checked({x, X}, {sort(positive), sum(positive), within_steps}, {random_tensor({300}), random_tensor({70, 90})});
+  EXPECT_GT(count_commands<runtime::command::ReadBack>(f), 0);
+  EXPECT_EQ(count_commands<runtime::command::Loop>(f), 0);
 }
 
 TEST_P(Planning, AStepKeepsAHistoryOfAnyLengthInScratchMemory) {
@@ -227,7 +272,11 @@ TEST_P(Planning, AStepKeepsAHistoryOfAnyLengthInScratchMemory) {
     return foldr([](Expr v, Expr h) { return cos(h) * v; }, {.sequences = {forward}, .outputs_info = {0.0}});
   };
   for (const Schedule schedule : schedules()) {
-    checked({X}, {map(there_and_back, {.sequences = {X}})}, {random_tensor({1100, 37})}, {.schedule = schedule});
+    const Compiled f =
+        checked({X}, {map(there_and_back, {.sequences = {X}})}, {random_tensor({1100, 37})}, {.schedule = schedule});
+    if (schedule != Schedule::device) {
+      EXPECT_EQ(f.stats().launches, 1);
+    }
   }
 }
 

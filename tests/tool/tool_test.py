@@ -106,6 +106,7 @@ def test_a_run_fills_the_cache():
 def test_reports():
     needs_cpu()
     assert "loop(" in tool("opt", RECURRENCE, "--passes", "simplify,dead_code")
+    assert tool("opt", RECURRENCE, "--disable", "fold_quadratic_forms") == tool("opt", RECURRENCE)
     assert "define " in tool("emit", RECURRENCE, "--as", "llvm")
     assert "abreast_kernel:" in tool("emit", *ARGUMENTS, "--as", "asm")
     assert tool("explain", RECURRENCE, "-d", "cpu").startswith("Device: cpu\n")
