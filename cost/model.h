@@ -1,4 +1,4 @@
-// The cost model: every question that passes and codegen ask about which of two ways is faster on a target.
+// The cost model: every question that the compiler asks about which of two ways is faster on a target.
 //
 // An answer depends on its arguments alone, never on a timing. Work and `cost` are counted in instructions, and a size
 // given as a double is a magnitude: exact if constant, and else rounded up to a power of four. Each section below has
@@ -21,6 +21,22 @@ inline constexpr int warp = 32;
 /// What a size that depends on data is taken to be.
 inline constexpr double unknown_magnitude = 1 << 16;
 
+// Which device takes a call: calls.cpp.
+
+/// What a length that depends on data is taken to be, before any plan is made.
+inline constexpr std::int64_t unknown_length = 64;
+
+struct CallProfile {
+  /// Scalar operations: all, those in f64, and those that must follow one another.
+  double work = 0, f64_work = 0, depth = 0;
+  double touched_bytes = 0;
+};
+double cpu_seconds(int threads, const CallProfile& call);
+/// With the data there already.
+double gpu_seconds(const ir::Target& gpu, const CallProfile& call);
+/// Between the host and a GPU.
+double transfer_seconds(int threads, double bytes);
+
 // The forms of loops: loops.cpp. Passes compare symbolic sizes with these, and each comparison becomes a guard.
 
 enum class ParallelForm : std::uint8_t { Map, Prefix, AffinePrefix };
@@ -41,6 +57,8 @@ std::int64_t held_extent(const ir::Target& target);
 /// The longest axis that is sorted by comparing all pairs.
 std::int64_t longest_counted_sort(const ir::Target& target);
 
+/// The multiplications that a step of an inner loop is taken to have.
+inline constexpr std::int64_t work_of_a_step = 16;
 /// The order of the largest affine map that is composed, which takes `order` times the work of applying it.
 inline constexpr std::int64_t affine_order = 4;
 /// The largest extent that is unrolled just to save a loop.

@@ -1,13 +1,12 @@
 // The model has two measures of a program. Its work is about the number of scalar operations. Its depth is the number
-// that must follow one another in sequential loops, at which a GPU is many times slower than a CPU. The rates below
-// are round figures for a recent server; only a gap of severalfold has to come out right, since near the crossing the
-// choice matters little.
+// that must follow one another in sequential loops, at which a GPU is many times slower than a CPU.
 #include "frontend/function/placement.h"
 
 #include <algorithm>
 #include <limits>
 #include <unordered_map>
 
+#include "cost/model.h"
 #include "ir/op_traits.h"
 #include "ir/scope.h"
 
@@ -15,12 +14,6 @@ namespace abreast::frontend {
 namespace {
 
 using ir::Size;
-
-constexpr double core_operations = 20e9, core_bandwidth = 12e9, host_bandwidth = 100e9, cpu_latency = 1e-9;
-constexpr double gpu_operations = 10e12, gpu_bandwidth = 1.5e12, gpu_latency = 10e-9, gpu_call = 25e-6;
-constexpr double bus_bandwidth = 25e9;
-/// Stands for a length that depends on the data.
-constexpr std::int64_t unknown_length = 64;
 
 struct Cost {
   Size work, depth;
@@ -80,7 +73,7 @@ class Estimator {
       const ir::Value value = ir::value_of(symbol);
       const bool is_cast = value.as<ir::op::Scalar>() != nullptr && value.node().operands.size() == 1;
       const auto guess = guesses_.find(is_cast ? value.operand(0).id() : symbol.id);
-      return guess != guesses_.end() ? guess->second : Size(unknown_length);
+      return guess != guesses_.end() ? guess->second : Size(cost::unknown_length);
     });
   }
 
@@ -135,20 +128,14 @@ Placement::Placement(const ir::Program& program, std::span<const runtime::Argume
 }
 
 Estimate Placement::estimate(std::span<const std::int64_t> slots, const ir::Target& gpu) const {
-  const double work = evaluate(work_, slots), depth = evaluate(depth_, slots), bytes = evaluate(touched_bytes_, slots);
-  const double bandwidth = std::min(threads_ * core_bandwidth, host_bandwidth);
-  Estimate estimate;
-  estimate.cpu = std::max({work / (threads_ * core_operations), bytes / bandwidth, depth * cpu_latency});
-  // The host reads and writes each byte on its way to the bus.
-  estimate.transfers = evaluate(transferred_bytes_, slots) / std::min(bus_bandwidth, bandwidth / 2);
-  // The rates are those of the default GPU. Others have fewer multiprocessors, and most have few units for f64.
-  const ir::Target usual = ir::Target::cuda();
-  const double share = std::min(static_cast<double>(gpu.processors) / usual.processors, 1.0);
-  const double f64_surcharge = std::max(static_cast<double>(gpu.f64_slowdown) / usual.f64_slowdown - 1, 0.0);
-  const double gpu_work = (work + (f64_surcharge * evaluate(f64_work_, slots))) / share;
-  estimate.gpu =
-      gpu_call + estimate.transfers + std::max({gpu_work / gpu_operations, bytes / gpu_bandwidth, depth * gpu_latency});
-  return estimate;
+  const cost::CallProfile call = {.work = evaluate(work_, slots),
+                                  .f64_work = evaluate(f64_work_, slots),
+                                  .depth = evaluate(depth_, slots),
+                                  .touched_bytes = evaluate(touched_bytes_, slots)};
+  const double transfers = cost::transfer_seconds(threads_, evaluate(transferred_bytes_, slots));
+  return {.cpu = cost::cpu_seconds(threads_, call),
+          .gpu = transfers + cost::gpu_seconds(gpu, call),
+          .transfers = transfers};
 }
 
 }  // namespace abreast::frontend

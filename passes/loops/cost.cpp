@@ -9,8 +9,7 @@ namespace abreast::passes {
 bool is_compound(const Node& node) { return ir::kind_of(node) == ir::OpKind::Whole || node.as<op::Loop>(); }
 
 Size work(const Node& node) {
-  constexpr std::int64_t work_of_a_step = 16;
-  if (const auto* loop = node.as<op::Loop>()) return loop->trips * work_of_a_step;
+  if (const auto* loop = node.as<op::Loop>()) return loop->trips * cost::work_of_a_step;
   return ir::terms(node);
 }
 
