@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ir/size_evaluate.h"
+
 namespace abreast::ir {
 
 void Assumptions::suppose(const Symbol& symbol, std::int64_t value) { values_[symbol.id] = value; }
@@ -10,7 +12,7 @@ std::optional<std::int64_t> Assumptions::estimate(const Size& size) const {
   for (const Symbol& symbol : size.symbols()) {
     if (!values_.contains(symbol.id)) return std::nullopt;
   }
-  return size.evaluate([&](const Symbol& symbol) { return values_.at(symbol.id); });
+  return evaluate_saturated(size, [&](const Symbol& symbol) { return values_.at(symbol.id); });
 }
 
 bool Assumptions::at_most(const Size& a, const Size& b) {

@@ -1,5 +1,4 @@
-// Sizes as polynomials: their order, arithmetic, evaluation and text. Division, minima and maxima are in
-// size_simplify.cpp.
+// Sizes as polynomials: their order, arithmetic and text. Division, minima and maxima are in size_simplify.cpp.
 #include "ir/size.h"
 
 #include <algorithm>
@@ -8,18 +7,19 @@
 #include <utility>
 
 #include "abreast/error.h"
+#include "ir/size_intricate.h"
 #include "ir/size_terms.h"
 
 namespace abreast::ir {
 namespace {
 
 using detail::AtomPtr;
+using detail::compound;
+using detail::overflow;
 using Factors = std::vector<AtomPtr>;
 using NameOf = std::function<std::string(const Symbol&)>;
 
 constexpr std::int64_t least_integer = std::numeric_limits<std::int64_t>::min();
-
-[[noreturn]] void overflow() { throw ShapeError("size: the result overflows 64 bits"); }
 
 std::int64_t add(std::int64_t a, std::int64_t b) {
   if (__builtin_add_overflow(a, b, &a)) overflow();
@@ -34,6 +34,28 @@ std::int64_t multiply(std::int64_t a, std::int64_t b) {
 std::size_t mix(std::size_t seed, std::uint64_t value) {
   seed = (seed ^ value) * 0x9e3779b97f4a7c15U;
   return seed ^ (seed >> 29U);
+}
+
+std::uint64_t mix_again(std::uint64_t seed, std::uint64_t value) {
+  seed = seed * 0xbf58476d1ce4e5b9U + value + 1;
+  for (int round = 0; round < 2; ++round) seed = (seed ^ (seed >> 32U)) * 0xd6e8feb86659fd93U;
+  return seed ^ (seed >> 32U);
+}
+
+/// Adds one of its arguments to the atom's depth and second hash.
+void take_in(detail::Compound& atom, const Size& argument) {
+  const auto add_word = [&](std::uint64_t word) { atom.second_hash = mix_again(atom.second_hash, word); };
+  add_word(static_cast<std::uint64_t>(argument.offset()));
+  add_word(argument.terms().size());
+  for (const Term& term : argument.terms()) {
+    add_word(static_cast<std::uint64_t>(term.coefficient));
+    add_word(term.factors.size());
+    for (const AtomPtr& factor : term.factors) {
+      const bool is_symbol = factor->kind == Atom::Kind::Symbol;
+      add_word(is_symbol ? factor->symbol.id : compound(*factor).second_hash);
+      atom.depth = std::max(atom.depth, is_symbol ? 1 : compound(*factor).depth + 1);
+    }
+  }
 }
 
 bool atom_before(const AtomPtr& a, const AtomPtr& b) { return std::is_lt(detail::compare(*a, *b)); }
@@ -61,82 +83,27 @@ std::shared_ptr<const std::vector<Term>> collect(std::vector<Term> sorted) {
 
 bool term_before(const Term& a, const Term& b) { return std::is_lt(compare_factors(a.factors, b.factors)); }
 
-/// Calls `visit` on each occurrence of a symbol until it returns true.
+/// Calls `visit` on each symbol, perhaps more than once, until it returns true.
 template <class Visit>
 bool any_symbol(const Size& size, const Visit& visit) {
   for (const Term& term : size.terms()) {
     for (const AtomPtr& atom : term.factors) {
-      if (atom->kind == Atom::Kind::Symbol ? visit(atom->symbol)
-                                           : any_symbol(atom->left, visit) || any_symbol(atom->right, visit)) {
-        return true;
-      }
+      const bool found = atom->kind == Atom::Kind::Symbol ? visit(atom->symbol)
+                         : is_intricate(*atom)            ? std::ranges::any_of(compound(*atom).symbols, visit)
+                                               : any_symbol(atom->left, visit) || any_symbol(atom->right, visit);
+      if (found) return true;
     }
   }
   return false;
 }
 
-template <class ValueOf>
-std::int64_t evaluate_size(const Size& size, const ValueOf& value_of);
-
-template <class ValueOf>
-std::int64_t evaluate_atom(const Atom& atom, const ValueOf& value_of) {
-  if (atom.kind == Atom::Kind::Symbol) return value_of(atom.symbol);
-  const std::int64_t left = evaluate_size(atom.left, value_of);
-  const std::int64_t right = evaluate_size(atom.right, value_of);
-  if (atom.kind == Atom::Kind::FloorDiv) return detail::floor_divide(left, right);
-  return atom.kind == Atom::Kind::Min ? std::min(left, right) : std::max(left, right);
-}
-
-template <class ValueOf>
-std::int64_t evaluate_size(const Size& size, const ValueOf& value_of) {
-  std::int64_t sum = size.offset();
-  for (const Term& term : size.terms()) {
-    std::int64_t value = term.coefficient;
-    bool overflowed = false;
-    for (const AtomPtr& atom : term.factors) {
-      const std::int64_t factor = evaluate_atom(*atom, value_of);
-      overflowed |= __builtin_mul_overflow(value, factor, &value);
-      if (factor == 0) overflowed = false;  // an empty tensor's other extents may be huge
-    }
-    if (overflowed) overflow();
-    sum = add(sum, value);
-  }
-  return sum;
-}
-
-using Replacement = std::function<std::optional<Size>(const Symbol&)>;
-
-std::optional<Size> substitute_size(const Size& size, const Replacement& replacement);
-
-/// Both give nothing if nothing changes.
-std::optional<Size> substitute_atom(const Atom& atom, const Replacement& replacement) {
-  if (atom.kind == Atom::Kind::Symbol) return replacement(atom.symbol);
-  const std::optional<Size> left = substitute_size(atom.left, replacement);
-  const std::optional<Size> right = substitute_size(atom.right, replacement);
-  if (!left && !right) return std::nullopt;
-  return detail::combine(atom.kind, left.value_or(atom.left), right.value_or(atom.right));
-}
-
-std::optional<Size> substitute_size(const Size& size, const Replacement& replacement) {
-  std::optional<Size> sum;  // of the terms so far, once one has changed
-  const std::span<const Term> terms = size.terms();
-  for (std::size_t k = 0; k < terms.size(); ++k) {
-    Term kept{terms[k].coefficient, {}};
-    std::optional<Size> replaced;
-    for (const AtomPtr& atom : terms[k].factors) {
-      if (const std::optional<Size> factor = substitute_atom(*atom, replacement)) {
-        replaced = replaced ? *replaced * *factor : *factor;
-      } else {
-        kept.factors.push_back(atom);
-      }
-    }
-    if (replaced && !sum) {
-      sum = size.offset();
-      for (const Term& earlier : terms.first(k)) sum = *sum + Size(earlier);
-    }
-    if (sum) sum = *sum + Size(kept) * replaced.value_or(1);
-  }
-  return sum;
+/// Keeps `found` sorted by id.
+void add_symbols(const Size& size, std::vector<Symbol>& found) {
+  any_symbol(size, [&](const Symbol& symbol) {
+    const auto place = std::ranges::lower_bound(found, symbol.id, {}, &Symbol::id);
+    if (place == found.end() || place->id != symbol.id) found.insert(place, symbol);
+    return false;
+  });
 }
 
 std::string operand_text(const Size& size, const NameOf& name_of) {
@@ -147,6 +114,8 @@ std::string operand_text(const Size& size, const NameOf& name_of) {
 
 std::string atom_text(const Atom& atom, const NameOf& name_of) {
   if (atom.kind == Atom::Kind::Symbol) return name_of(atom.symbol);
+  if (is_intricate(atom) && atom.kind == Atom::Kind::FloorDiv) return "... // ...";
+  if (is_intricate(atom)) return atom.kind == Atom::Kind::Min ? "min(...)" : "max(...)";
   if (atom.kind == Atom::Kind::FloorDiv) {
     return operand_text(atom.left, name_of) + " // " + operand_text(atom.right, name_of);
   }
@@ -178,6 +147,9 @@ std::strong_ordering compare(const Atom& a, const Atom& b) {
   if (&a == &b) return std::strong_ordering::equal;
   if (a.kind != b.kind) return a.kind <=> b.kind;
   if (a.kind == Atom::Kind::Symbol) return a.symbol.id <=> b.symbol.id;
+  const auto tier = [](const Atom& atom) { return is_intricate(atom) ? compound(atom).depth : 0; };
+  if (tier(a) != tier(b)) return tier(a) <=> tier(b);
+  if (a.hash == b.hash && compound(a).second_hash == compound(b).second_hash) return std::strong_ordering::equal;
   const auto order = compare(a.left, b.left);
   return std::is_neq(order) ? order : compare(a.right, b.right);
 }
@@ -193,9 +165,32 @@ std::strong_ordering compare(const Size& a, const Size& b) {
   return a.offset() <=> b.offset();
 }
 
+int weight_of(const Size& left, const Size& right) {
+  int weight = 1;
+  for (const Size* argument : {&left, &right}) {
+    for (const Term& term : argument->terms()) {
+      for (const AtomPtr& atom : term.factors) {
+        weight += atom->kind == Atom::Kind::Symbol ? 1 : compound(*atom).weight;
+        if (weight > max_plain_weight) return weight;
+      }
+    }
+  }
+  return weight;
+}
+
 Size make_atom(Atom::Kind kind, const Size& left, const Size& right, bool nonnegative) {
   const std::size_t hash = mix(mix(static_cast<std::size_t>(kind), left.hash()), right.hash());
-  return Size(Term{1, {std::make_shared<const Atom>(Atom{kind, {}, left, right, hash, nonnegative})}});
+  Compound atom{{kind, {}, left, right, hash, nonnegative}};
+  atom.weight = std::min(weight_of(left, right), max_plain_weight + 1);
+  atom.second_hash = static_cast<std::uint64_t>(kind);
+  for (const Size* argument : {&left, &right}) {
+    take_in(atom, *argument);
+    if (is_intricate(atom)) add_symbols(*argument, atom.symbols);
+  }
+  if (atom.depth > max_size_depth) {
+    throw ShapeError("size: minima, maxima and quotients may nest " + std::to_string(max_size_depth) + " deep");
+  }
+  return Size(Term{1, {std::make_shared<const Compound>(std::move(atom))}});
 }
 
 const Atom* sole_atom(const Size& size) {
@@ -233,11 +228,9 @@ std::optional<Size> exact_quotient(const Size& size, const Size& divisor) {
   return quotient;
 }
 
-std::int64_t floor_divide(std::int64_t a, std::int64_t b) {
-  if (b == 0) return 0;
-  if (b == -1) return multiply(a, -1);
-  return a / b - (a % b != 0 && (a < 0) != (b < 0) ? 1 : 0);
-}
+void overflow() { throw ShapeError("size: the result overflows 64 bits"); }
+
+std::int64_t floor_divide(std::int64_t a, std::int64_t b) { return b == -1 ? multiply(a, -1) : round_down(a, b); }
 
 }  // namespace detail
 
@@ -269,29 +262,12 @@ const Symbol* Size::symbol() const {
 
 std::vector<Symbol> Size::symbols() const {
   std::vector<Symbol> found;
-  any_symbol(*this, [&](const Symbol& symbol) {
-    const auto place = std::lower_bound(found.begin(), found.end(), symbol.id,
-                                        [](const Symbol& other, std::uint64_t id) { return other.id < id; });
-    if (place == found.end() || place->id != symbol.id) found.insert(place, symbol);
-    return false;
-  });
+  add_symbols(*this, found);
   return found;
 }
 
 bool Size::depends_on(const Symbol& symbol) const {
   return any_symbol(*this, [&](const Symbol& other) { return other.id == symbol.id; });
-}
-
-Size Size::substitute(const Replacement& replacement) const {
-  return substitute_size(*this, replacement).value_or(*this);
-}
-
-std::int64_t Size::evaluate(const std::function<std::int64_t(const Symbol&)>& value_of) const {
-  return evaluate_size(*this, value_of);
-}
-
-std::int64_t Size::evaluate(std::span<const std::int64_t> values_by_id) const {
-  return evaluate_size(*this, [values_by_id](const Symbol& symbol) { return values_by_id[symbol.id]; });
 }
 
 std::string Size::to_string(const NameOf& name_of) const {

@@ -2,11 +2,12 @@
 //
 // Atoms are removed one at a time from the whole size, not bounded term by term, so that what cancels still does:
 // min(i + w, n) - i is split into the cases w and n - i before i is replaced by an end of its range. Compound atoms
-// go first, then symbols from the newest, whose ranges may mention older ones.
+// go first, then symbols from the newest, whose ranges may mention older ones. Only a few intricate atoms are opened.
 #include <algorithm>
 
 #include "abreast/error.h"
 #include "ir/size.h"
+#include "ir/size_intricate.h"
 #include "ir/size_terms.h"
 
 namespace abreast::ir {
@@ -49,7 +50,8 @@ class Bounder {
                      bound_at(linear, atom_bound(*atom, Side::Upper), side));
     }
     const Side atom_side = sign > 0 ? side : flipped(side);
-    const bool thorough = steps_ < max_thorough_steps && size.terms().size() <= max_thorough_terms;
+    const bool thorough =
+        steps_ < max_thorough_steps && size.terms().size() <= max_thorough_terms && !is_intricate(size);
     if (thorough && atom->kind >= Kind::Min) return by_cases(*atom, linear, side, atom_side);
     Bound plain = bound_at(linear, atom_bound(*atom, atom_side), side);
     if (!thorough || atom->kind != Kind::FloorDiv || !varies(linear.rest)) return plain;
@@ -61,6 +63,7 @@ class Bounder {
   static constexpr std::size_t max_thorough_terms = 12;
   static constexpr int max_thorough_steps = 256;
   static constexpr int max_steps = 4096;
+  static constexpr int max_intricate_steps = 4;
 
   bool varies(const Size& size) const {
     const std::vector<Symbol> symbols = size.symbols();
@@ -157,7 +160,9 @@ class Bounder {
 
   Bound atom_bound(const Atom& atom, Side side) {
     Bound result;
-    if (atom.kind == Kind::Symbol) {
+    if (is_intricate(atom) && ++intricate_steps_ > max_intricate_steps) {
+      result = std::nullopt;
+    } else if (atom.kind == Kind::Symbol) {
       const Bounds range = range_of_(atom.symbol).value_or(Bounds{});
       result = side == Side::Upper ? range.upper : range.lower;
     } else if (atom.kind == Kind::FloorDiv) {
@@ -169,7 +174,7 @@ class Bounder {
   }
 
   const RangeOf& range_of_;
-  int steps_ = 0;
+  int steps_ = 0, intricate_steps_ = 0;
 };
 
 }  // namespace

@@ -9,6 +9,7 @@
 
 #include "abreast/error.h"
 #include "ir/size.h"
+#include "ir/size_intricate.h"
 #include "ir/size_terms.h"
 
 namespace abreast::ir {
@@ -17,6 +18,9 @@ namespace {
 using detail::AtomPtr;
 using detail::Linear;
 using Kind = Atom::Kind;
+
+/// Up to this many atoms, clamps stay nested as they were written, which is how the passes know windows.
+constexpr int max_nested_weight = 10;
 
 bool plainly_nonnegative(const Size& size) {
   if (size.offset() < 0) return false;
@@ -35,6 +39,12 @@ bool plainly_nonnegative(const Size& size) {
 
 class Prover {
  public:
+  /// An intricate size is seldom settled by a long search, each step of which makes it longer.
+  static bool proves_nonnegative(const Size& size) { return Prover(is_intricate(size) ? 6 : 48).nonnegative(size); }
+
+ private:
+  explicit Prover(int budget) : budget_(budget) {}
+
   bool nonnegative(const Size& size) {
     if (plainly_nonnegative(size)) return true;
     if (--budget_ < 0) return false;
@@ -54,7 +64,6 @@ class Prover {
     return std::any_of(choices.begin(), choices.end(), [&](const Occurrence& choice) { return by_removing(choice); });
   }
 
- private:
   struct Occurrence {
     const Atom* atom;
     Linear size;
@@ -75,12 +84,12 @@ class Prover {
     return nonnegative(detail::exact_quotient(size.slope, atom->right).value_or(size.slope) * atom->left + size.rest);
   }
 
-  int budget_ = 48;
+  int budget_;
 };
 
 bool provably_at_most(const Size& a, const Size& b) {
   try {
-    return Prover().nonnegative(b - a);
+    return Prover::proves_nonnegative(b - a);
   } catch (const ShapeError&) {
     return false;  // a proof that overflows is no proof
   }
@@ -204,6 +213,9 @@ Size extreme(Kind kind, const Size& a, const Size& b) {
   const auto order = detail::compare(a, b);
   if (std::is_eq(order)) return a;
   if (std::is_gt(order)) return extreme(kind, b, a);
+  if (detail::weight_of(a, b) > max_nested_weight) {
+    if (const std::optional<Size> flat = detail::flat_extreme(kind, a, b)) return *flat;
+  }
   if (wins(kind, b, a)) return without_repeat(b);
   if (wins(kind, a, b)) return without_repeat(a);
   if (const std::optional<Size> side = surviving_side(kind, a, b)) return extreme(kind, *side, b);
@@ -216,7 +228,15 @@ Size extreme(Kind kind, const Size& a, const Size& b) {
 }  // namespace
 
 Size detail::combine(Kind kind, const Size& left, const Size& right) {
-  return kind == Kind::FloorDiv ? floor_div(left, right) : extreme(kind, left, right);
+  if (weight_of(left, right) <= max_plain_weight) {
+    return kind == Kind::FloorDiv ? floor_div(left, right) : extreme(kind, left, right);
+  }
+  if (kind == Kind::FloorDiv && (left == 0 || right == 0)) return 0;
+  if (kind == Kind::FloorDiv ? right == 1 : left == right) return left;
+  const bool nonnegative = kind == Kind::Max ? plainly_nonnegative(left) || plainly_nonnegative(right)
+                                             : plainly_nonnegative(left) && plainly_nonnegative(right);
+  const bool in_order = kind == Kind::FloorDiv || std::is_lt(compare(left, right));
+  return in_order ? make_atom(kind, left, right, nonnegative) : make_atom(kind, right, left, nonnegative);
 }
 
 bool Size::is_nonnegative() const { return provably_at_most(0, *this); }

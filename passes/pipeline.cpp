@@ -30,6 +30,7 @@
 #include "passes/sizes/equate_extents.h"
 #include "passes/sizes/pin_extents.h"
 #include "passes/sizes/remove_checks.h"
+#include "passes/sizes/settle_clamps.h"
 
 namespace abreast::passes {
 namespace {
@@ -80,6 +81,7 @@ constexpr Pass optimising[] = {
 
 constexpr Pass specialising[] = {
     {"equate_extents", equate_extents, has<op::Require>},
+    {"settle_clamps", settle_clamps},
     {"prefer_solve", prefer_solve, has<op::Linalg>},
     {"closed_forms", closed_forms, loops},  // again, now that the checks on the states' shapes are gone
     {"keep_last_rows", keep_last_rows, loops},

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/size_evaluate.h"
 #include "runtime/fork.h"
 #include "runtime/stack.h"
 
@@ -55,7 +56,8 @@ Executable::~Executable() {
 
 bool Executable::serves(std::span<const std::int64_t> slots) const {
   try {
-    return std::ranges::all_of(plan_.guards, [&](const Size& guard) { return guard.evaluate(slots) >= 0; });
+    return std::ranges::all_of(plan_.guards,
+                               [&](const Size& guard) { return ir::evaluate_saturated(guard, slots) >= 0; });
   } catch (const ShapeError&) {
     return false;
   }

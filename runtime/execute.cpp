@@ -5,6 +5,7 @@
 #include <boost/container/small_vector.hpp>
 #include <climits>
 
+#include "ir/size_evaluate.h"
 #include "runtime/executable.h"
 #include "runtime/tensor_data.h"
 #include "runtime/trace.h"
@@ -36,7 +37,8 @@ class Slots {
     return values;
   }
   void check(const command::Check& check) const {
-    if ((*this)(check.nonnegative) < 0) check.failure.raise(span_of((*this)(check.details)));
+    if (ir::evaluate_saturated(check.nonnegative, span_of(values_)) >= 0) return;
+    check.failure.raise(span_of((*this)(check.details)));
   }
 
  private:

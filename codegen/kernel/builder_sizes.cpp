@@ -4,12 +4,25 @@
 
 #include "codegen/kernel/builder.h"
 #include "cost/model.h"
+#include "ir/size_intricate.h"
 
 namespace abreast::codegen::kernel {
 namespace {
 
 /// Leaves room for a tile or a block past the end.
 constexpr std::int64_t narrow_limit = (std::int64_t{1} << 31) - (std::int64_t{1} << 24);
+
+/// The sum of the lone atoms that the size subtracts, and that have a symbol of any sign and magnitude. Products are
+/// left out: those in a remainder may wrap, and cancel all the same.
+Size unbounded_subtrahend(const Size& size) {
+  Size sum;
+  for (const ir::Term& term : size.terms()) {
+    const Size part(term);
+    if (term.coefficient != -1 || term.factors.size() != 1) continue;
+    if (!std::ranges::all_of(part.symbols(), &ir::Symbol::nonnegative)) sum = sum - part;
+  }
+  return sum;
+}
 
 }  // namespace
 
@@ -132,16 +145,28 @@ Id Builder::materialise_host(const Size& size, DType type) {
 
 Id Builder::materialise(const ir::Atom& atom, DType type) {
   if (atom.kind == ir::Atom::Kind::Symbol) return cast(symbol_values_.at(atom.symbol.id), type);
-  const DType exact = exact_type(atom.left, atom.right);
-  const Id left = materialise(atom.left, exact);
-  const Id right = materialise(atom.right, exact);
-  if (atom.kind != ir::Atom::Kind::FloorDiv) {
-    return cast(apply(atom.kind == ir::Atom::Kind::Min ? Core::Min : Core::Max, {left, right}), type);
-  }
-  const bool no_signs = atom.nonnegative;
-  const DType natural = exact == i32 ? u32 : u64;
-  const DType divided = no_signs ? natural : exact;
-  return cast(cast(apply(Core::FloorDiv, {cast(left, divided), cast(right, divided)}), exact), type);
+  const auto combine = [&](const ir::Atom& model, const Size& left, const Size& right) {
+    const DType exact = exact_type(left, right);
+    if (model.kind == ir::Atom::Kind::FloorDiv) {
+      const DType natural = exact == i32 ? u32 : u64;
+      const DType divided = model.nonnegative ? natural : exact;
+      const Id dividend = cast(materialise(left, exact), divided);
+      return cast(apply(Core::FloorDiv, {dividend, cast(materialise(right, exact), divided)}), exact);
+    }
+    // max(stop - start, 0) is found as max(stop, start) - start, since the difference may wrap.
+    const Size shift = exact == i64 && right == 0 ? unbounded_subtrahend(left) : 0;
+    const Core core = model.kind == ir::Atom::Kind::Min ? Core::Min : Core::Max;
+    const Id extreme = apply(core, {materialise(left + shift, exact), materialise(right + shift, exact)});
+    return shift == 0 ? extreme : apply(Core::Sub, {extreme, materialise(shift, exact)});
+  };
+  ir::SizeRewriter named([&](const ir::Atom& inner, const Size& left, const Size& right) {
+    const ir::Symbol symbol = facts_.new_symbol(false);
+    const Id value = cast(combine(inner, left, right), i64);
+    symbol_values_[symbol.id] = value;
+    return Size(symbol);
+  });
+  const Size left = named(atom.left);
+  return cast(combine(atom, left, named(atom.right)), type);
 }
 
 // Terms are added outermost first and the constant last, so that loops and neighbouring elements share the most.

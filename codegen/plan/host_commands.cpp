@@ -4,6 +4,7 @@
 
 #include "codegen/plan/planner.h"
 #include "ir/build.h"
+#include "ir/size_evaluate.h"
 
 namespace abreast::codegen {
 namespace {
@@ -80,7 +81,7 @@ std::unordered_set<const ir::Node*> Planner::find_host_values(const ir::Scope& s
   return nodes;
 }
 
-std::optional<Size> Planner::host_expression(const Value& value, int depth) {
+std::optional<Size> Planner::host_expression(const Value& value, int depth) try {
   if (const std::optional<Size> known = facts_.host_value(value)) return known;
   if (depth == 0 || ir::is_float(value.dtype())) return std::nullopt;
   if (const auto literal = ir::uniform_value(value)) return literal->to_integer();
@@ -119,7 +120,11 @@ std::optional<Size> Planner::host_expression(const Value& value, int depth) {
   }
   if (value.dtype() != i64) return std::nullopt;
   const Size size = ir::as_size(value);
-  return size.symbol() != nullptr && size.symbol()->id == value.id() ? std::nullopt : resolved(size);
+  if (size.symbol() != nullptr && size.symbol()->id == value.id()) return std::nullopt;
+  const std::optional<Size> exact = resolved(size);
+  return exact && !ir::may_wrap(*exact, facts_.assumptions()) ? exact : std::nullopt;
+} catch (const ShapeError&) {
+  return std::nullopt;  // A constant overflows as a size, so a kernel must compute the value.
 }
 
 Size Planner::read_back(const Memory& scalar) {
@@ -163,7 +168,8 @@ void Planner::plan_host_value(const ir::NodePtr& node) {
       continue;
     }
     const Size raw = on_host(value.operand(0));
-    const Size wrapped = raw + index->bound * one_if_positive(-raw);
+    const Size near = raw.constant() ? std::clamp(raw.offset(), -ir::far_size, ir::far_size) : raw;
+    const Size wrapped = near + index->bound * one_if_positive(-near);
     emit(command::Check{slots_(ir::min(wrapped, index->bound - index->window - wrapped)), index->failure,
                         slots_({raw, index->window, index->bound})});
     slots_.define(host_symbol(value), wrapped);

@@ -3,6 +3,7 @@
 #include "abreast/reductions.h"
 #include "abreast/shapes.h"
 #include "frontend/ops/operand.h"
+#include "ir/size_evaluate.h"
 
 namespace abreast {
 
@@ -124,7 +125,10 @@ Expr roll(const Expr& x, const Expr& shift, std::optional<int> axis) {
   if (!axis) return wrap(reshaped(unwrap(roll(flatten(x), shift, 0)), source.shape()));
   const int along = axis_of("roll", *axis, source);
   const ir::Size& length = source.length(along);
-  const ir::Size moved = ir::min(ir::max(ir::mod(size_of("roll", shift, "the shift"), length), 0), length);
+  const ir::Size written = size_of("roll", shift, "the shift");
+  const bool is_far = written.offset() <= -ir::far_size || written.offset() >= ir::far_size;
+  const ir::Size turn = is_far ? ir::as_size(unwrap(number(written) % number(length))) : ir::mod(written, length);
+  const ir::Size moved = ir::min(ir::max(turn, 0), length);
   const ir::Value rolled = ir::concat(
       {ir::slice(source.value, along, length - moved, moved), ir::slice(source.value, along, 0, length - moved)},
       along);

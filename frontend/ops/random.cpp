@@ -140,9 +140,13 @@ Gamma unit_gamma(const Draw& draw, const Expr& parameter, const std::array<Philo
 Demand valid_range(const Expr& low, const Expr& high, DType dtype) {
   if (!ir::is_integer(dtype)) fail<TypeError>("integers", "it draws an integer type, not {}", dtype);
   for (const Operand& bound : operands_of("integers", {low, high})) integers_of("integers", bound);
-  const Expr lowest = ir::Literal::lowest(dtype).to_integer();
-  const Expr highest = ir::Literal::highest(dtype).cast(u64).bits();
-  const Expr valid = low < high && low >= lowest && high - 1 <= highest;
+  const std::int64_t lowest = ir::Literal::lowest(dtype).to_integer();
+  const std::uint64_t highest = ir::Literal::highest(dtype).cast(u64).bits();
+  // Only what the bounds' own types leave in doubt is checked.
+  Expr valid = low < high;
+  if (ir::is_signed(low.dtype()) && ir::Literal::lowest(low.dtype()).to_integer() < lowest)
+    valid = valid && low >= lowest;
+  if (ir::Literal::highest(high.dtype()).bits() > highest) valid = valid && high - 1 <= highest;
   return Demand::at_most(1, ir::as_size(unwrap(constant(valid.ndim() == 0 ? valid : all(valid), i64))),
                          {"integers", "low must be less than high, and {} must hold all from low to high - 1", dtype});
 }

@@ -3,20 +3,27 @@
 
 #include <algorithm>
 
+#include "ir/size_evaluate.h"
+
 namespace abreast::frontend {
 namespace {
 
+using ir::far_size;
 using Kind = Index::Kind;
-
-/// Past any axis, but far enough from the ends of i64 that sums with a length cannot overflow.
-constexpr std::int64_t far_bound = std::int64_t{1} << 61;
 
 /// A position counted from the start of the axis. It is only as intricate as its sign is unknown.
 ir::Size from_start(ir::Size position, const ir::Size& length) {
-  if (const auto value = position.constant()) position = std::clamp(*value, -far_bound, far_bound);
+  if (const auto value = position.constant()) position = std::clamp(*value, -far_size, far_size);
   if (position.is_nonnegative()) return position;
   if ((-position - 1).is_nonnegative()) return position + length;
-  return position + length * ir::min(ir::max(-position, 0), 1);
+  return position - length * ir::max(ir::min(position, 0), -1);  // the least i64 cannot be negated
+}
+
+/// Lengths, loop indices and checked indices are the nonnegative symbols. Any other may be at either end of i64.
+bool may_be_far(const ir::Size& position) {
+  constexpr std::int64_t near = std::int64_t{1} << 31;
+  return position.offset() > near || position.offset() < -near ||
+         !std::ranges::all_of(position.symbols(), &ir::Symbol::nonnegative);
 }
 
 struct Range {
@@ -25,7 +32,7 @@ struct Range {
 
 Range range_of(std::string_view op, const Slice& slice, const ir::Size& length) {
   if (slice.step == 0) fail<IndexError>(op, "a slice's step cannot be zero");
-  const std::int64_t step = std::clamp(slice.step, -far_bound, far_bound);
+  const std::int64_t step = std::clamp(slice.step, -far_size, far_size);
   const auto position_of = [&](const Expr& bound) { return from_start(size_of(op, bound, "a slice's bound"), length); };
   const auto at_least = [&](const Expr& bound, const ir::Size& least) {
     return bound.has_value() ? ir::max(position_of(bound), least) : least;
@@ -36,7 +43,10 @@ Range range_of(std::string_view op, const Slice& slice, const ir::Size& length) 
   const ir::Size start = step > 0 ? at_least(slice.start, 0) : at_most(slice.start, length - 1);
   const ir::Size span = step > 0 ? at_most(slice.stop, length) - start : start - at_least(slice.stop, -1);
   const ir::Size count = ir::ceil_div(ir::max(span, 0), std::abs(step));
-  return {count == 0 ? 0 : start, count};
+  if (count == 0) return {0, 0};
+  // An empty slice's start is never read, but times a stride it must not overflow.
+  if (!may_be_far(start)) return {start, count};
+  return {step > 0 ? ir::min(start, length) : ir::max(start, -1), count};
 }
 
 /// Takes the details (index, window, length).
@@ -117,7 +127,8 @@ class Selector {
 
   void add_range(const Range& range, std::int64_t step) {
     const int axis = static_cast<int>(ranges_.size());
-    axes_[axis_++] = {.offset = range.start, .axis = axis, .step = std::clamp(step, -far_bound, far_bound)};
+    const bool is_never_taken = step <= -far_size || step >= far_size;
+    axes_[axis_++] = {.offset = range.start, .axis = axis, .step = is_never_taken ? 1 : step};
     layout_.push_back(axis);
     ranges_.push_back(range.length);
   }

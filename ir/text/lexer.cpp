@@ -153,6 +153,9 @@ Token Lexer::scan_within_line() {
   } else if (is_word_part(first) || (first == '%' && is_word_part(at(position_)))) {
     token.kind = first == '%' ? Kind::Label : Kind::Word;
     skip_while(is_word_part);
+  } else if (first == '$' && is_word_part(at(position_))) {
+    token.kind = Kind::SizeName;
+    skip_while(is_word_part);
   } else if (first == '"') {
     token.kind = Kind::String;
     for (bool escaped = false; at(position_) != '"' || escaped; ++position_) {

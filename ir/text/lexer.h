@@ -11,7 +11,10 @@
 namespace abreast::ir::text {
 
 inline constexpr std::string_view format_name = "abreast_ir";
-inline constexpr int format_version = 1;
+/// The version that is written. Every earlier one is read too.
+inline constexpr int format_version = 2;
+/// From version 2 on, the last line, without which a text is known to be cut short.
+inline constexpr std::string_view last_line = "end";
 
 /// In the text, an AxisMap is a size in which `@k` is a symbol for axis k of the window.
 inline constexpr std::uint64_t first_axis_id = std::uint64_t{1} << 63U;
@@ -23,7 +26,7 @@ bool is_word(std::string_view text);
 std::string quote(std::string_view text);
 
 struct Token {
-  enum class Kind : std::uint8_t { Word, Label, Number, String, Sign, EndOfLine, EndOfText };
+  enum class Kind : std::uint8_t { Word, Label, SizeName, Number, String, Sign, EndOfLine, EndOfText };
   Kind kind = Kind::EndOfText;
   /// As written.
   std::string_view text;

@@ -64,22 +64,33 @@ std::optional<std::string> find_range_fault(const Node& node) {
   return std::nullopt;
 }
 
+/// Whether some line is just this word, spaces and a comment aside.
+bool has_line(std::string_view text, std::string_view word) {
+  for (std::size_t start = text.find(word); start != std::string_view::npos; start = text.find(word, start + 1)) {
+    const std::size_t before = text.substr(0, start).find_last_not_of(" \t");
+    const std::size_t after = text.find_first_not_of(" \t", start + word.size());
+    const auto ends_line = [&](std::size_t k) { return k >= text.size() || text[k] == '\n' || text[k] == '\r'; };
+    if (ends_line(before) && (ends_line(after) || text[after] == '#')) return true;
+  }
+  return false;
+}
+
 class Parser {
  public:
-  explicit Parser(std::string_view text) : in_(text) {}
+  explicit Parser(std::string_view text) : text_(text), in_(text) {}
 
   Program parse() && {
-    if (!in_.accept(text::format_name))
-      in_.fail_expecting(fmt::format("\"{} {}\"", text::format_name, text::format_version));
-    const Token version = in_.peek();
-    if (in_.integer() != text::format_version) {
-      fail(version, fmt::format("unknown format version {}; this library reads version {}", text::show(version),
-                                text::format_version));
-    }
-    in_.end_line();
+    const std::int64_t version = read_version();
     read_nodes(0);
+    const Token last = in_.peek();
     in_.expect("return");
     program_.outputs = in_.values_to_end_of_line();
+    if (version == 1) {
+      expect_whole_return(last);
+    } else {
+      in_.expect(text::last_line);
+      in_.end_line();
+    }
     in_.expect(Token::Kind::EndOfText, "the end of the text");
     for (const auto& [extent, label] : extents_) {
       if (!used_extents_.contains(extent)) fail(label, "the extent " + text::show(label) + " is in no input's type");
@@ -88,6 +99,30 @@ class Parser {
   }
 
  private:
+  std::int64_t read_version() {
+    if (!in_.accept(text::format_name))
+      in_.fail_expecting(fmt::format("\"{} {}\"", text::format_name, text::format_version));
+    const Token token = in_.peek();
+    const std::int64_t version = in_.integer();
+    if (version < 1 || version > text::format_version) {
+      fail(token, fmt::format("unknown format version {}; this library reads versions 1 to {}", text::show(token),
+                              text::format_version));
+    }
+    if (version > 1 && !has_line(text_, text::last_line)) {
+      fail(token, fmt::format("the text is cut short: version {} ends with the line \"{}\"", version, text::last_line));
+    }
+    in_.end_line();
+    return version;
+  }
+
+  /// Version 1 has no mark at its end. But what was saved ends its last line, and its results need every node.
+  void expect_whole_return(const Token& keyword) const {
+    if (!last_node_ || text_.find_first_of("\r\n", keyword.text.data() - text_.data()) != std::string_view::npos)
+      return;
+    if (std::ranges::count(reachable(program_.outputs), last_node_) > 0) return;
+    fail(keyword, "the text is cut short: this line has no end, and the last node is not used");
+  }
+
   template <class Enum, class Names>
   Enum read_word(const Names& names) {
     const auto found = std::find(names.begin(), names.end(), in_.peek().text);
@@ -227,10 +262,14 @@ class Parser {
     return Value(node);
   }
 
-  /// Reads the lines that begin with a label. Those of a loop's step begin with its Params.
+  /// Reads the lines that define nodes and sizes. Those of a loop's step begin with its Params.
   void read_nodes(int depth, op::Loop* loop = nullptr) {
     const Binder binder = loop != nullptr ? new_binder() : 0;
-    while (in_.peek().kind == Token::Kind::Label) {
+    while (in_.peek().kind == Token::Kind::Label || in_.peek().kind == Token::Kind::SizeName) {
+      if (in_.peek().kind == Token::Kind::SizeName) {
+        in_.define_size();
+        continue;
+      }
       Line line = read_line();
       const Token op_name = line.op_name;
       if (std::holds_alternative<op::Param>(line.op)) {
@@ -240,7 +279,7 @@ class Parser {
         read_argument(std::move(line));
       } else {
         read_regions(line, depth + 1);
-        finish(std::move(line));
+        last_node_ = finish(std::move(line)).node_ptr();
       }
     }
   }
@@ -305,8 +344,10 @@ class Parser {
     }
   }
 
+  std::string_view text_;
   text::Reader in_;
   Program program_;
+  NodePtr last_node_;
   std::vector<std::pair<Value, Token>> extents_;
   std::unordered_set<Value> used_extents_;
 };

@@ -9,6 +9,7 @@
 
 #include "ir/op_fields.h"
 #include "ir/scope.h"
+#include "ir/size_intricate.h"
 #include "ir/text.h"
 #include "ir/text/lexer.h"
 
@@ -45,6 +46,7 @@ class Printer {
     }
     write_scope(arrange(program.outputs, {.runs = [](const Size&) { return true; }}), 0);
     write_list("return", program.outputs, 0);
+    write_line(text::last_line, 0);
     return std::move(text_);
   }
 
@@ -70,10 +72,22 @@ class Printer {
     return join(values, [&](const Value& value) { return names_[position_of(value)]; });
   }
 
-  /// The size over symbols whose ids are their positions in the text.
-  Size renumbered(const Size& size) {
-    return size.substitute(
-        [&](const Symbol& symbol) { return Size(Symbol{position_of(value_of(symbol)), symbol.nonnegative}); });
+  /// The size over symbols whose ids are their positions in the text. Each intricate atom is one of them.
+  Size renumbered(const Size& size) { return sizes_.named(sizes_.positioned(size)); }
+
+  Size position_of(const Symbol& symbol) { return Size(Symbol{position_of(value_of(symbol)), symbol.nonnegative}); }
+
+  /// Writes the line that names an intricate atom, which comes before the line in hand.
+  Size write_atom(const Atom& atom, const Size& left, const Size& right) {
+    const std::string name = fmt::format("${}", named_sizes_++);
+    const std::string first = show_renumbered(left);
+    const std::string second = show_renumbered(right);
+    write_line(atom.kind == Atom::Kind::FloorDiv
+                   ? fmt::format("{} = ({}) // ({})", name, first, second)
+                   : fmt::format("{} = {}({}, {})", name, atom.kind == Atom::Kind::Min ? "min" : "max", first, second),
+               depth_);
+    names_.push_back(name);
+    return Size(Symbol{names_.size() - 1});
   }
 
   std::string show_renumbered(const Size& size) const {
@@ -161,6 +175,7 @@ class Printer {
   }
 
   void write_node(const NodePtr& node, int depth) {
+    depth_ = depth;
     std::string line(op_name(*node));
     if (const auto* param = node->as<op::Param>()) line = param->position == 0 ? "step" : "state";
     if (!node->operands.empty()) line += "(" + labels(node->operands) + ")";
@@ -186,6 +201,7 @@ class Printer {
       const auto regions = scope.regions.find(node.get());
       if (regions == scope.regions.end()) continue;
       for (const Scope& region : regions->second) {
+        const KnownSizes outer = sizes_;
         if (const auto* loop = node->as<op::Loop>()) {
           write_step(*loop, region, depth + 1);
         } else {
@@ -193,6 +209,7 @@ class Printer {
           write_list("yield", region.results, depth + 1);
         }
         write_line(&region == &regions->second.back() ? "}" : "} else {", depth);
+        sizes_ = outer;
       }
     }
   }
@@ -202,7 +219,15 @@ class Printer {
   std::unordered_map<Value, std::size_t> labels_;
   std::vector<std::string> names_;
   std::unordered_set<std::string> taken_;
-  std::size_t numbered_ = 0;
+  std::size_t numbered_ = 0, named_sizes_ = 0;
+  int depth_ = 0;
+  /// The intricate atoms that the present region can see.
+  struct KnownSizes {
+    SizeRewriter positioned, named;
+  };
+  KnownSizes sizes_ = {
+      SizeRewriter([this](const Symbol& symbol) { return position_of(symbol); }),
+      SizeRewriter([this](const Atom& atom, const Size& a, const Size& b) { return write_atom(atom, a, b); })};
 };
 
 }  // namespace

@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <bit>
 #include <charconv>
+#include <utility>
 
+#include "ir/size_intricate.h"
 #include "ir/size_terms.h"
 #include "ir/text.h"
 
@@ -14,11 +16,11 @@ namespace {
 
 using Kind = Token::Kind;
 
-// Limits on one size. Multiplying out sums could otherwise take time exponential in the text's length.
-constexpr int max_size_depth = 100;
-constexpr int max_size_factors = 2000;
+// Multiplying out sums and powers could otherwise take time exponential in the text's length.
 constexpr std::size_t max_terms = 256;
 constexpr std::size_t max_degree = 64;
+/// A level of nesting is written with up to two brackets.
+constexpr std::size_t max_brackets = std::size_t{2} * max_size_depth;
 
 std::size_t degree(const Size& size) {
   std::size_t most = 0;
@@ -26,24 +28,16 @@ std::size_t degree(const Size& size) {
   return most;
 }
 
-/// The atoms in the size, written out; counting stops once it passes the limit.
-int count_atoms(const Size& size) {
-  int count = 0;
-  for (const Term& term : size.terms()) {
-    for (const detail::AtomPtr& atom : term.factors) {
-      count += 1 + count_atoms(atom->left) + count_atoms(atom->right);
-      if (count > max_size_factors) return count;
-    }
-  }
-  return count;
-}
+bool is_monomial(const Size& size) { return size.terms().size() == 1 && size.offset() == 0; }
 
-Size within_limits(const Token& where, Size size) {
-  if (size.terms().size() > max_terms || degree(size) > max_degree || count_atoms(size) > max_size_factors) {
-    fail(where, fmt::format("multiplied out, a size may have {} terms, degree {} and {} factors in all", max_terms,
-                            max_degree, max_size_factors));
-  }
-  return size;
+/// The printer multiplies only a term by an atom, so no saved size meets the limits.
+Size multiply(const Token& sign, const Size& a, const Size& b) {
+  if (a.constant() || b.constant() || (is_monomial(a) && is_monomial(b) && degree(b) == 1)) return a * b;
+  const auto limited = [&](const Size& size) {
+    if (size.terms().size() <= max_terms && degree(size) <= max_degree) return size;
+    fail(sign, fmt::format("multiplied out, a product of sums may have {} terms and degree {}", max_terms, max_degree));
+  };
+  return limited(limited(a) * limited(b));
 }
 
 template <class Number, class... Base>
@@ -92,8 +86,19 @@ void Reader::define(const Token& label, Value value) {
   defined_.push_back(label.text);
 }
 
+void Reader::define_size() {
+  const Token name = expect(Kind::SizeName, "a size's name such as $1");
+  expect("=");
+  if (!sizes_.emplace(name.text, size()).second) fail(name, show(name) + " is already defined");
+  defined_.push_back(name.text);
+  end_line();
+}
+
 void Reader::forget(std::size_t mark) {
-  for (; defined_.size() > mark; defined_.pop_back()) labels_.erase(defined_.back());
+  for (; defined_.size() > mark; defined_.pop_back()) {
+    labels_.erase(defined_.back());
+    sizes_.erase(defined_.back());
+  }
 }
 
 Value Reader::value() {
@@ -114,58 +119,94 @@ Values Reader::values_to_end_of_line() {
   return values;
 }
 
+/// A sum that has been read in part: `sum ± product * -`, say, waiting for its next factor.
+struct Reader::Bracket {
+  /// The `min` or `max` that it belongs to, if any, and then the first argument once that is read.
+  std::optional<Atom::Kind> extreme = std::nullopt;
+  std::optional<Size> first = std::nullopt;
+  Size sum = 0, product = 1;
+  bool subtracts = false, negates = false;
+  /// The `*` or `//` after the product.
+  Token sign = {};
+};
+
 Size Reader::size() {
   const Token first = peek();
-  factors_left_ = 2 * max_size_factors;  // coefficients too
   try {
-    return sum(0);
-  } catch (const ShapeError&) {
-    fail(first, "the size overflows 64 bits");
+    return expression();
+  } catch (const ShapeError& error) {
+    fail(first, error.what());
   }
 }
 
-Size Reader::sum(int depth) {
-  Size total = product(depth);
-  while (peek().text == "+" || peek().text == "-") {
-    const Token sign = take();
-    const Size term = product(depth);
-    total = within_limits(sign, sign.text == "+" ? total + term : total - term);
+// Sizes nest as deep as slices do, so this does not recurse.
+Size Reader::expression() {
+  std::vector<Bracket> open(1);
+  Size factor = primary(open);
+  while (true) {
+    Bracket& bracket = open.back();
+    add_factor(bracket, factor);
+    if (peek().text == "*" || peek().text == "//") {
+      bracket.sign = take();
+      factor = primary(open);
+      continue;
+    }
+    const Size sum = bracket.subtracts ? bracket.sum - bracket.product : bracket.sum + bracket.product;
+    if (peek().text == "+" || peek().text == "-") {
+      bracket = {.extreme = bracket.extreme, .first = bracket.first, .sum = sum, .subtracts = take().text == "-"};
+      factor = primary(open);
+    } else if (open.size() == 1) {
+      return sum;
+    } else if (bracket.extreme && !bracket.first) {
+      expect(",");
+      bracket = {.extreme = bracket.extreme, .first = sum};
+      factor = primary(open);
+    } else {
+      expect(")");
+      factor = bracket.extreme && bracket.first ? atom(*bracket.extreme, *bracket.first, sum) : sum;
+      open.pop_back();
+    }
   }
-  return total;
 }
 
-Size Reader::product(int depth) {
-  Size total = factor(depth);
-  while (peek().text == "*" || peek().text == "//") {
-    const Token sign = take();
-    const Size other = factor(depth);
-    total = within_limits(sign, sign.text == "*" ? total * other : floor_div(total, other));
+Size Reader::primary(std::vector<Bracket>& open) {
+  while (true) {
+    const Token first = peek();
+    if (first.kind == Kind::Number) return integer_of(take(), false);
+    if (first.kind == Kind::Label) {
+      const Value symbol = value();
+      if (symbol.type() != Type{i64, {}}) fail(first, show(first) + " is in a size, so it must be an i64 scalar");
+      return Size(symbol_of(symbol));
+    }
+    if (first.kind == Kind::SizeName) {
+      const auto found = sizes_.find(take().text);
+      if (found == sizes_.end()) fail(first, show(first) + " is not defined here");
+      return found->second;
+    }
+    if (in_window_ && accept("@")) return window_axis(static_cast<int>(integer(0, max_rank)));
+    if (accept("-")) {
+      if (peek().kind == Kind::Number) return integer_of(take(), true);
+      open.back().negates = !open.back().negates;
+      continue;
+    }
+    const bool extreme = accept("min") || accept("max");
+    if (!accept("(")) fail_expecting(extreme ? "\"(\"" : "a size");
+    if (open.size() > max_brackets) fail(first, fmt::format("a size may nest {} deep", max_size_depth));
+    open.emplace_back();
+    if (extreme) open.back().extreme = first.text == "min" ? Atom::Kind::Min : Atom::Kind::Max;
   }
-  return total;
 }
 
-Size Reader::factor(int depth) {
-  const Token first = peek();
-  if (depth > max_size_depth) fail(first, fmt::format("a size may nest {} deep", max_size_depth));
-  if (--factors_left_ < 0) fail(first, fmt::format("a size may be written with {} factors", 2 * max_size_factors));
-  if (first.kind == Kind::Number) return integer_of(take(), false);
-  if (first.kind == Kind::Label) {
-    const Value symbol = value();
-    if (symbol.type() != Type{i64, {}}) fail(first, show(first) + " is in a size, so it must be an i64 scalar");
-    return Size(symbol_of(symbol));
-  }
-  if (accept("-")) return peek().kind == Kind::Number ? integer_of(take(), true) : -factor(depth + 1);
-  if (in_window_ && accept("@")) return window_axis(static_cast<int>(integer(0, max_rank)));
-  const bool extreme = accept("min") || accept("max");
-  if (!accept("(")) fail_expecting(extreme ? "\"(\"" : "a size");
-  Size inner = sum(depth + 1);
-  if (extreme) {
-    expect(",");
-    const Size other = sum(depth + 1);
-    inner = first.text == "min" ? min(inner, other) : max(inner, other);
-  }
-  expect(")");
-  return inner;
+void Reader::add_factor(Bracket& bracket, Size factor) {
+  if (std::exchange(bracket.negates, false)) factor = -factor;
+  bracket.product = bracket.sign.text == "//" ? atom(Atom::Kind::FloorDiv, bracket.product, factor)
+                                              : multiply(bracket.sign, bracket.product, factor);
+}
+
+Size Reader::atom(Atom::Kind kind, const Size& left, const Size& right) {
+  const Size written = detail::make_atom(kind, left, right, /*nonnegative=*/false);
+  if (!atoms_.contains(written)) atoms_.emplace(written, detail::combine(kind, left, right));
+  return atoms_.at(written);
 }
 
 std::vector<AxisMap> Reader::axes() {
@@ -195,10 +236,7 @@ Type Reader::type() {
   take();
   Type type{*dtype, {}};
   expect("[");
-  list("]", [&] {
-    if (type.shape.size() == max_rank) fail(peek(), fmt::format("a tensor may have {} axes", max_rank));
-    type.shape.push_back(size());
-  });
+  list("]", [&] { type.shape.push_back(size()); });
   return type;
 }
 

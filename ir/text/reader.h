@@ -10,13 +10,16 @@
 
 namespace abreast::ir::text {
 
-inline constexpr int max_rank = 128;
+/// Only a bound on the number of an axis, which no tensor reaches.
+inline constexpr int max_rank = INT32_MAX;
 
 class Reader : public Lexer {
  public:
   using Lexer::Lexer;
 
   void define(const Token& label, Value value);
+  /// Reads a line such as `$1 = min($0, 3)`.
+  void define_size();
   /// A region's labels end with it: `forget(mark())` undoes the definitions between the two calls.
   std::size_t mark() const { return defined_.size(); }
   void forget(std::size_t mark);
@@ -31,14 +34,20 @@ class Reader : public Lexer {
   void skip_elements();
 
  private:
-  Size sum(int depth);
-  Size product(int depth);
-  Size factor(int depth);
+  struct Bracket;
+
+  Size expression();
+  /// Reads up to the end of the next number or name, opening the brackets before it.
+  Size primary(std::vector<Bracket>& open);
+  void add_factor(Bracket& bracket, Size factor);
+  Size atom(Atom::Kind kind, const Size& left, const Size& right);
 
   std::unordered_map<std::string_view, Value> labels_;
+  std::unordered_map<std::string_view, Size> sizes_;
   std::vector<std::string_view> defined_;
-  /// What the size being read has left of its limit, and whether it may mention the axes of a window.
-  int factors_left_ = 0;
+  /// Each atom as written, and simplified. Version 1 spells an atom out wherever it occurs.
+  std::unordered_map<Size, Size> atoms_;
+  /// Whether the size being read may mention the axes of a window.
   bool in_window_ = false;
 };
 

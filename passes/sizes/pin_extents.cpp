@@ -1,7 +1,6 @@
 #include "passes/sizes/pin_extents.h"
 
 #include <algorithm>
-#include <limits>
 #include <unordered_set>
 
 #include "cost/model.h"
@@ -9,6 +8,9 @@
 
 namespace abreast::passes {
 namespace {
+
+/// Sizes could overflow with a greater constant in them.
+constexpr std::int64_t max_pinned = std::int64_t{1} << 40;
 
 /// The extents that would be worth pinning, if they are small in this call.
 class Candidates {
@@ -100,7 +102,8 @@ Program pin_extents(const Program& program, ir::Assumptions& sizes, const ir::Ta
       return choose(clamp, left, right, at_most);
     });
     for (const ir::Symbol& symbol : plain.symbols()) {
-      if (const auto value = sizes.pin(Size(symbol), std::numeric_limits<std::int64_t>::max())) {
+      if (!symbol.nonnegative && !sizes.at_most(-max_pinned, Size(symbol))) continue;
+      if (const auto value = sizes.pin(Size(symbol), max_pinned)) {
         pinned.emplace(ir::value_of(symbol), ir::from_size(*value));
       }
     }

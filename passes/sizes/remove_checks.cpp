@@ -1,5 +1,6 @@
 #include "passes/sizes/remove_checks.h"
 
+#include "ir/size_evaluate.h"
 #include "passes/sizes/ranges.h"
 #include "passes/sizes/resize.h"
 #include "passes/support/index_pattern.h"
@@ -39,22 +40,24 @@ bool holds(const op::Require& check, Ranges& ranges) {
 }
 
 /// A comparison that does not vary is settled only if it tests a sign, since each answer may need its own plan.
-Value settled_comparison(const Value& comparison, Ranges& ranges) {
+Value settled_comparison(const Value& comparison, Ranges& ranges, ir::Assumptions& sizes) {
   const auto a = index_pattern(comparison.operand(0));
   const auto b = index_pattern(comparison.operand(1));
   if (!a || !b) return {};
   const Size difference = b->offset - a->offset;
   if (!ranges.varies(difference) && !difference.constant() && a->offset != 0 && b->offset != 0) return {};
+  if (ir::may_wrap(a->offset, sizes) || ir::may_wrap(b->offset, sizes)) return {};
   const Size least = core_of(comparison) == Core::Less ? 1 : 0;
   if (ranges.at_most(least, difference)) return ir::constant(Literal::integer(boolean, 1));
   return ranges.at_most(difference, least - 1) ? ir::constant(Literal::integer(boolean, 0)) : Value();
 }
 
-Value without_check(const Value& value, Ranges& ranges) {
+Value without_check(const Value& value, Ranges& ranges, ir::Assumptions& sizes) {
   if (const auto* check = value.as<op::Require>()) return holds(*check, ranges) ? value.operand(0) : Value();
   if (value.as<op::Index>()) return without_index_check(value, ranges);
   const Core core = core_of(value);
-  if ((core == Core::Less || core == Core::LessEqual) && value.rank() == 0) return settled_comparison(value, ranges);
+  if ((core == Core::Less || core == Core::LessEqual) && value.rank() == 0)
+    return settled_comparison(value, ranges, sizes);
   return {};
 }
 
@@ -69,7 +72,7 @@ Program remove_checks(const Program& program, ir::Assumptions& sizes) {
   });
   Ranges current(unclamped, sizes, Ranges::Empty::ProvesAnything);
   return ir::rewrite(unclamped, [&](const NodePtr& node, const Node& /*original*/) {
-    return replacement(without_check(Value(node), current));
+    return replacement(without_check(Value(node), current, sizes));
   });
 }
 

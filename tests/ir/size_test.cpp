@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 #include <random>
 
 #include "abreast/error.h"
 #include "ir/assumptions.h"
+#include "ir/size_evaluate.h"
 
 namespace abreast::ir {
 namespace {
@@ -73,6 +75,38 @@ TEST_F(SizeTest, RepeatedSlicesStaySmall) {
   EXPECT_EQ(text(length), "max(n - 100, 0)");
 }
 
+TEST_F(SizeTest, ClampsOfOneQuantityStaySmall) {
+  const auto smoothed = [](Size length) {
+    for (int k = 0; k < 100; ++k) length = min(length, 1) + max(length - 2, 0) + max(length - max(length - 1, 0), 0);
+    return length;
+  };
+  for (const Size& first : {n, max(n - i, 0), min(n, w)}) {
+    const Size last = smoothed(first);
+    EXPECT_LT(text(last).size(), 300);
+    for (std::int64_t length = 0; length < 6; ++length)
+      EXPECT_EQ(last.evaluate(std::array<std::int64_t, 4>{length, 9, 0, 0}), length == 1 ? 2 : length);
+  }
+}
+
+TEST_F(SizeTest, RandomClampsOfOneQuantityKeepTheirValues) {
+  std::mt19937 random(3);
+  const auto small = [&] { return static_cast<std::int64_t>(random() % 7) - 3; };
+  for (int round = 0; round < 200; ++round) {
+    const bool is_signed = round % 2 == 0;
+    Size size = is_signed ? s : n;
+    std::vector<std::int64_t> points(41);
+    std::iota(points.begin(), points.end(), is_signed ? -20 : 0);
+    std::vector<std::int64_t> values = points;
+    for (int level = 0; level < 6; ++level) {
+      const std::int64_t a = small(), b = small(), c = small();
+      size = max(a * size + b, 0) + min(size, c);
+      for (std::int64_t& value : values) value = std::max<std::int64_t>(a * value + b, 0) + std::min(value, c);
+    }
+    for (std::size_t k = 0; k < points.size(); ++k)
+      ASSERT_EQ(size.evaluate([&](const Symbol&) { return points[k]; }), values[k]) << text(size);
+  }
+}
+
 TEST_F(SizeTest, OrderDependsOnlyOnRelativeIds) {
   const Size size = min(j, n) * w + floor_div(i + s, 3) + max(s, w) + n * j + min(i, w);
   const Size shifted = size.substitute([](const Symbol& x) { return Size(Symbol{x.id * 977 + 5, x.nonnegative}); });
@@ -85,6 +119,31 @@ TEST_F(SizeTest, OverflowIsAnError) {
   EXPECT_THROW(floor_div(INT64_MIN, -1), ShapeError);
   EXPECT_THROW((n * w).evaluate(std::array<std::int64_t, 2>{big, 4}), ShapeError);
   EXPECT_EQ((n * w * s).evaluate(std::array<std::int64_t, 3>{big, 4, 0}), 0);
+}
+
+TEST_F(SizeTest, OnlyTheWholeMustFit) {
+  const std::array<std::int64_t, 5> ends = {5, 0, INT64_MIN, INT64_MAX, 0};
+  EXPECT_EQ(max(s - i, 0).evaluate(ends), 0);
+  EXPECT_EQ(min(-s, n).evaluate(ends), 5);
+  EXPECT_EQ(mod(s, n).evaluate(ends), 2);
+  EXPECT_THROW((i - s).evaluate(ends), ShapeError);
+  EXPECT_EQ(evaluate_saturated(i - s, ends), INT64_MAX);
+  EXPECT_EQ(evaluate_saturated(s - i, ends), INT64_MIN);
+}
+
+TEST_F(SizeTest, SharedAtomsAreVisitedOnce) {
+  const auto shuffled = [](Size length) {
+    for (int round = 0; round < 80; ++round) length = floor_div(length, 2) + floor_div(length + 1, 2);
+    return length;
+  };
+  const Size length = shuffled(n);  // as a tree, 2^80 atoms
+  EXPECT_EQ(length, shuffled(n));
+  EXPECT_NE(length, shuffled(w));
+  EXPECT_EQ(length.symbols().size(), 1);
+  EXPECT_EQ(length.evaluate(std::array<std::int64_t, 1>{77}), 77);
+  EXPECT_EQ(length.substitute([](const Symbol&) { return Size(12); }), 12);
+  EXPECT_TRUE(range(shuffled(i)).lower.value_or(-1).is_nonnegative());
+  EXPECT_EQ(text(length), "(... // ...) + (... // ...)");
 }
 
 TEST_F(SizeTest, BoundsKeepWhatCancels) {
@@ -108,7 +167,7 @@ TEST_F(SizeTest, BoundsKeepWhatCancels) {
 }
 
 TEST_F(SizeTest, AWindowThatMayCountFromTheEndIsBoundedByItsWidth) {
-  const auto from_start = [&](const Size& position) { return position + n * min(max(-position, 0), 1); };
+  const auto from_start = [&](const Size& position) { return position - n * max(min(position, 0), -1); };
   const Size length = max(min(from_start(s + 3), n) - max(from_start(s), 0), 0);
   const auto any_start = [&](const Symbol& x) { return Size(x) == s ? std::optional(Bounds{}) : std::nullopt; };
   EXPECT_EQ(max(bounds(length, any_start).upper.value_or(n), 3), 3);

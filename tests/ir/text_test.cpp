@@ -12,7 +12,7 @@ namespace {
 
 using testing::HasSubstr;
 
-constexpr std::string_view every_op = R"(abreast_ir 1
+constexpr std::string_view every_op = R"(abreast_ir 2
 %0 = extent as "X.shape[0]" : i64[]
 %X = input as "X" : f64[%0, 3]
 %k = input as "k" : i64[]
@@ -54,6 +54,7 @@ constexpr std::string_view every_op = R"(abreast_ir 1
   yield %30
 }
 return %17, %20, %27, %28
+end
 )";
 
 std::string replaced(std::string_view text, std::string_view from, std::string_view to) {
@@ -132,8 +133,10 @@ TEST(Text, DoesNotDependOnTheOrderOfBuilding) {
 
 TEST(Text, ErrorsSayWhereAndWhy) {
   const std::vector<std::array<std::string, 3>> cases = {
-      {"abreast_ir 1", "abreast_ir 2", "line 1, column 12: unknown format version \"2\""},
-      {"abreast_ir 1", "", "line 2, column 1: expected \"abreast_ir 1\""},
+      {"abreast_ir 2", "abreast_ir 3", "line 1, column 12: unknown format version \"3\""},
+      {"abreast_ir 2", "", "line 2, column 1: expected \"abreast_ir 2\""},
+      {"trips 4", "trips $0", "\"$0\" is not defined here"},
+      {"%k = input", "$a = 1\n$a = 2\n%k = input", "\"$a\" is already defined"},
       {"matmul(%2, %3)", "matmul(%2, %2)", "line 8, column 6: matmul: the second operand is f64[3, 2], not f64[2, 2]"},
       {"matmul(%2, %3)", "matmul(%2)", "it takes 2 operands, not 1"},
       {"matmul", "frobnicate", "line 8, column 6: unknown op \"frobnicate\""},
@@ -151,7 +154,7 @@ TEST(Text, ErrorsSayWhereAndWhy) {
       {"trips 4", "trips %X", "must be an i64 scalar"},
       {"trips 4", "trips -4", "cannot be negative"},
       {"trips 4", "trips 9223372036854775807 + 1", "overflows"},
-      {"trips 4", "trips " + repeated("(", 100'000), "may nest 100 deep"},
+      {"trips 4", "trips " + repeated("(", 100'000), "may nest 4096 deep"},
       {"trips 4", "trips 1" + repeated("*(%0 + %k + %1 + %21)", 100), "multiplied out"},
       {"%k = input", "%e = extent : i64[]\n%k = input", "the extent \"%e\" is in no input's type"},
       {"%29 = step", "%29 = state", "one step and then its states"},
@@ -161,6 +164,43 @@ TEST(Text, ErrorsSayWhereAndWhy) {
       {"return", "\x01return", R"(unexpected character "\x01")"},
   };
   for (const auto& [from, to, message] : cases) EXPECT_THAT(error_of(replaced(every_op, from, to)), HasSubstr(message));
+}
+
+TEST(Text, EveryShorterTextIsCutShort) {
+  for (std::size_t kept = every_op.find('\n'); kept + 1 < every_op.size(); ++kept)
+    ASSERT_THAT(error_of(every_op.substr(0, kept)), HasSubstr("cut short")) << kept;
+}
+
+TEST(Text, Version1HasNoLastLine) {
+  const std::string old = replaced(replaced(every_op, "abreast_ir 2", "abreast_ir 1"), "\nend\n", "\n");
+  EXPECT_EQ(print(parse(old)), every_op);
+  EXPECT_EQ(print(parse(old.substr(0, old.size() - 1))), every_op);
+  for (std::size_t kept = 0; kept + 1 < old.size(); ++kept) ASSERT_NE(error_of(old.substr(0, kept)), "") << kept;
+  EXPECT_THAT(error_of(old.substr(0, old.size() - 2)), HasSubstr("cut short"));
+}
+
+TEST(Text, IntricateSizesAreNamedInEachRegionThatNeedsThem) {
+  const Value x = input("x", f64, {std::nullopt});
+  const Value flag = input("flag", boolean, {});
+  Size length = x.shape()[0];
+  for (int round = 0; round < 40; ++round) length = floor_div(length, 2) + min(floor_div(length + 1, 2), 1000 - round);
+  const Value chosen = cond(flag, {from_size(length)}, {from_size(2 * length)})[0];
+  const std::string text = print({{x, flag}, {chosen, iota(length + as_size(chosen))}});
+  EXPECT_LT(text.size(), 20'000);
+  const Program loaded = parse(text);
+  EXPECT_EQ(print(loaded), text);
+  const auto value = [](const Size& size) { return size.evaluate([](const Symbol&) { return 5000; }); };
+  EXPECT_EQ(value(loaded.outputs[1].shape()[0]), value(length) + 5000);
+}
+
+TEST(Text, LongSumsDeepSizesAndManyAxesReadBack) {
+  Values parts;
+  for (int k = 0; k < 300; ++k) parts.push_back(input("x" + std::to_string(k), f64, {std::nullopt}));
+  Size deep = parts[0].shape()[0];
+  for (int round = 0; round < 150; ++round) deep = floor_div(3 * deep, 4);
+  const Shape many(200, parts[1].shape()[0]);
+  const std::string text = print({parts, {concat(parts, 0), iota(deep), zeros({f64, many}), iota(product(many))}});
+  EXPECT_EQ(print(parse(text)), text);
 }
 
 TEST(Text, DamagedTextIsReadOrRefusedInPlace) {

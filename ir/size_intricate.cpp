@@ -1,0 +1,69 @@
+#include "ir/size_intricate.h"
+
+#include <algorithm>
+
+#include "ir/size_terms.h"
+
+namespace abreast::ir {
+
+using detail::AtomPtr;
+
+bool is_intricate(const Atom& atom) {
+  return atom.kind != Atom::Kind::Symbol && detail::compound(atom).weight > detail::max_plain_weight;
+}
+
+bool is_intricate(const Size& size) {
+  return std::ranges::any_of(size.terms(), [](const Term& term) {
+    return std::ranges::any_of(term.factors, [](const AtomPtr& atom) { return is_intricate(*atom); });
+  });
+}
+
+Size Size::substitute(const SizeRewriter::SymbolRule& replacement) const {
+  return terms_ ? SizeRewriter(SizeRewriter::SymbolRule(std::cref(replacement)))(*this) : *this;
+}
+
+std::optional<Size> SizeRewriter::rewrite(const Size& size) {
+  std::optional<Size> sum;  // of the terms so far, once one has changed
+  const std::span<const Term> terms = size.terms();
+  for (std::size_t k = 0; k < terms.size(); ++k) {
+    Term kept{terms[k].coefficient, {}};
+    std::optional<Size> replaced;
+    for (const AtomPtr& atom : terms[k].factors) {
+      if (const std::optional<Size> factor = rewrite(atom)) {
+        replaced = replaced ? *replaced * *factor : *factor;
+      } else {
+        kept.factors.push_back(atom);
+      }
+    }
+    if (replaced && !sum) {
+      sum = size.offset();
+      for (const Term& earlier : terms.first(k)) sum = *sum + Size(earlier);
+    }
+    if (sum) sum = *sum + Size(kept) * replaced.value_or(1);
+  }
+  return sum;
+}
+
+std::optional<Size> SizeRewriter::rewrite(const AtomPtr& atom) {
+  if (!is_intricate(*atom)) {
+    if (!for_symbols_) return std::nullopt;
+    return atom->kind == Atom::Kind::Symbol ? for_symbols_(atom->symbol) : rebuild(*atom);
+  }
+  const auto is_replaced = [&](const Symbol& symbol) { return for_symbols_(symbol).has_value(); };
+  if (for_symbols_ && std::ranges::none_of(detail::compound(*atom).symbols, is_replaced)) return std::nullopt;
+  const Size key(Term{1, {atom}});
+  if (const auto found = known_.find(key); found != known_.end()) return found->second;
+  std::optional<Size> result = rebuild(*atom);
+  known_.emplace(key, result);
+  return result;
+}
+
+std::optional<Size> SizeRewriter::rebuild(const Atom& atom) {
+  const std::optional<Size> left = rewrite(atom.left);
+  const std::optional<Size> right = rewrite(atom.right);
+  if (for_intricate_) return for_intricate_(atom, left.value_or(atom.left), right.value_or(atom.right));
+  if (!left && !right) return std::nullopt;
+  return detail::combine(atom.kind, left.value_or(atom.left), right.value_or(atom.right));
+}
+
+}  // namespace abreast::ir
