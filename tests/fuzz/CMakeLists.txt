@@ -9,5 +9,5 @@ target_link_libraries(abreast_fuzz PRIVATE abreast::abreast fmt::fmt CLI11::CLI1
 add_test(NAME fuzz_passes COMMAND abreast_fuzz --device passes --count 500)
 add_test(NAME fuzz_gradients COMMAND abreast_fuzz --device passes --grad --count 100)
 if(ABREAST_LLVM)
-  add_test(NAME fuzz_cpu COMMAND abreast_fuzz --device cpu --count 60)
+  add_test(NAME fuzz_cpu COMMAND abreast_fuzz --device cpu --count 60 --compile-seconds 0)
 endif()

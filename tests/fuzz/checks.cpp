@@ -3,12 +3,18 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <chrono>
+#include <ctime>
+
+#include "abreast/files.h"
 #include "frontend/expr_access.h"
 #include "ir/interpreter.h"
 #include "ir/text.h"
 #include "ir/verify.h"
 #include "passes/pipeline.h"
 #include "runtime/tensor_data.h"
+#include "tests/fuzz/dice.h"
+#include "tests/fuzz/recurrences.h"
 #include "tests/support/sizes.h"
 
 namespace abreast::fuzz {
@@ -28,6 +34,35 @@ void check_text(const ir::Program& program) {
   const std::string text = ir::print(program);
   const std::string again = in_stage("parse", [&] { return ir::print(ir::parse(text)); });
   if (again != text) throw Fault("text", fmt::format("this:\n{}reads back as:\n{}", text, again));
+}
+
+std::vector<Tensor> tensors_of(const Arguments& arguments) {
+  std::vector<Tensor> tensors;
+  for (const Argument& argument : arguments) tensors.push_back(argument.tensor);
+  return tensors;
+}
+
+Arrays results_of(const Function& f, const Arguments& arguments) {
+  Arrays results;
+  for (const Tensor& result : f(tensors_of(arguments))) results.push_back(runtime::to_array(result));
+  return results;
+}
+
+/// The saved function loads and gives the same results, and no part of its text loads.
+void check_saving(const Sample& sample, Oracle& first_call, Dice dice) {
+  const FunctionOptions options = {.device = Device::interpreter()};
+  const std::string text = in_stage("save", [&] { return to_text(function(sample.inputs, sample.outputs, options)); });
+  const Function loaded = in_stage("load", [&] { return from_text(text, options); });
+  first_call.check("loaded", [&] { return results_of(loaded, sample.calls[0]); });
+  const std::size_t kept = text.size() - 2 - dice.below(dice.percent(50) ? 12 : std::ssize(text) - 1);
+  try {
+    from_text(text.substr(0, kept), options);
+  } catch (const InternalError& error) {
+    throw Fault("cut short", error.what());
+  } catch (const Error&) {
+    return;
+  }
+  throw Fault("cut short", fmt::format("the first {} of its {} bytes load", kept, text.size()));
 }
 
 /// Verifies the program after each pass. If the last is wrong, the fault names the first pass whose result is.
@@ -62,17 +97,9 @@ void check_device(const Sample& sample, const Settings& settings, std::vector<Or
   options.device = *settings.device;
   const Function f = in_stage("function", [&] { return function(sample.inputs, sample.outputs, options); });
   for (std::size_t call = 0; call < oracles.size(); ++call) {
-    std::vector<Tensor> tensors;
-    for (const Argument& argument : sample.calls[call]) tensors.push_back(argument.tensor);
-    if (settings.compile_only) {
-      if (!oracles[call].fails()) in_stage("compile", [&] { f.compile(tensors); });
-      continue;
-    }
-    oracles[call].check(options.device.name(), [&] {
-      Arrays results;
-      for (const Tensor& result : f(tensors)) results.push_back(runtime::to_array(result));
-      return results;
-    });
+    if (!oracles[call].fails()) compile_in_time(f, tensors_of(sample.calls[call]), settings);
+    if (settings.compile_only) continue;
+    oracles[call].check(options.device.name(), [&] { return results_of(f, sample.calls[call]); });
     for (const Argument& argument : sample.calls[call]) {
       if (runtime::to_array(argument.tensor) != argument.values)
         throw Fault("arguments", "the call changed an argument");
@@ -102,7 +129,19 @@ Arrays values_of(const Arguments& arguments) {
   return values;
 }
 
+// Processor time leaves out a busy machine's delays, but counts every thread, so both clocks must pass the limit.
+void compile_in_time(const Function& f, const std::vector<Tensor>& arguments, const Settings& settings) {
+  const auto start = std::chrono::steady_clock::now();
+  const std::clock_t processor_start = std::clock();
+  in_stage("compile", [&] { f.compile(arguments); });
+  const double seconds = std::min(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count(),
+                                  static_cast<double>(std::clock() - processor_start) / CLOCKS_PER_SEC);
+  if (settings.compile_seconds > 0 && seconds > settings.compile_seconds)
+    throw Fault("slow compilation", fmt::format("it took {:.1f} s", seconds));
+}
+
 Outcome check(const Recipe& recipe, const Settings& settings) {
+  if (is_recurrence(recipe, settings)) return check_recurrence(recipe.seed, settings);
   Sample sample = in_stage("build", [&] { return generate(recipe); });
   if (settings.gradients && !sample.outputs.empty()) {
     in_stage("grad", [&] {
@@ -115,6 +154,7 @@ Outcome check(const Recipe& recipe, const Settings& settings) {
   in_stage("verify", [&] { ir::verify(program); });
   std::vector<Oracle> oracles;
   for (const Arguments& call : sample.calls) oracles.emplace_back(program, values_of(call));
+  check_saving(sample, oracles[0], Dice(recipe.seed));
 
   if (settings.device) {
     try {
@@ -136,6 +176,7 @@ Outcome check(const Recipe& recipe, const Settings& settings) {
 }
 
 std::string describe(const Recipe& recipe, const Settings& settings) {
+  if (is_recurrence(recipe, settings)) return describe_recurrence(recipe.seed);
   static constexpr std::array schedules = {"automatic", "thread", "subwarp", "warp", "block", "device"};
   const Sample sample = generate(recipe);
   const FunctionOptions& options = sample.options;

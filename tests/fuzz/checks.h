@@ -14,6 +14,8 @@ struct Settings {
   std::optional<Device> device;
   bool compile_only = false;
   bool gradients = false;
+  /// The most that planning and compiling one call may take; 0 for no limit.
+  double compile_seconds = 5;
 };
 
 enum class Outcome : std::uint8_t {
@@ -22,7 +24,14 @@ enum class Outcome : std::uint8_t {
   IllConditioned,  // rounding alone changes some result in its leading digits
 };
 
+/// Such a seed is a long recurrence in place of the generator's program. It needs a device.
+inline bool is_recurrence(const Recipe& recipe, const Settings& settings) {
+  return settings.device && focus_of(recipe) == Focus::Recurrence;
+}
+
 Outcome check(const Recipe& recipe, const Settings& settings);
+
+void compile_in_time(const Function& f, const std::vector<Tensor>& arguments, const Settings& settings);
 
 /// The program as IR, with its options and arguments.
 std::string describe(const Recipe& recipe, const Settings& settings);

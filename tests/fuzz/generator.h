@@ -107,7 +107,7 @@ class Generator {
   Expr positions(const Shape& shape, const Expr& bound, bool may_be_negative = true);
 
   // inputs.cpp
-  Item input(const Shape& shape, DType type);
+  Item input(const Shape& shape, DType type, bool is_extreme = false);
 
   // ops.cpp
   void function_of_one();
@@ -130,6 +130,12 @@ class Generator {
   void window();
   void update();
   Item part_of(const Item& x);
+
+  // slicing.cpp
+  void repeated_slicing();
+  void far_slice();
+  void far_test();
+  Expr far_integer();
 
   // loops.cpp
   void loop();

@@ -1,4 +1,5 @@
 // The inputs of a random program: their values, and their layout in memory.
+#include <cmath>
 #include <cstring>
 #include <limits>
 #include <numeric>
@@ -10,16 +11,31 @@ namespace {
 
 using ir::Literal;
 
-/// Quarters keep arithmetic exact and make ties; the extremes are NaN, infinities and the limits of integers.
-enum class Values : std::uint8_t { Quarters, Reals, Extremes };
+/// Quarters keep arithmetic exact and make ties. Squares of the huge and the tiny are out of range.
+enum class Values : std::uint8_t { Quarters, Reals, SomeExtremes, Extremes, Huge, Tiny, Subnormal };
+
+/// The ends of an integer type and their neighbours; infinities, NaN, negative zero and the least float.
+Literal extreme(DType type, Dice& dice) {
+  const Literal end = dice.percent(50) ? Literal::lowest(type) : Literal::highest(type);
+  if (ir::is_float(type)) {
+    const double least = type == f32 ? 0x1p-149 : 0x1p-1074;
+    return dice.percent(40) ? end
+                            : Literal::real(type, dice.among({std::numeric_limits<double>::quiet_NaN(), -0.0, least}));
+  }
+  const std::uint64_t inwards = dice.among({0, 0, 1, 3});
+  const std::uint64_t near_end = end == Literal::lowest(type) ? end.bits() + inwards : end.bits() - inwards;
+  return Literal::integer(type, static_cast<std::int64_t>(dice.percent(70) ? near_end : dice.word()));
+}
 
 Literal element(DType type, Values kind, Dice& dice) {
   if (type == boolean) return Literal::integer(type, dice.below(2));
-  if (kind == Values::Extremes && dice.percent(15)) {
-    if (dice.percent(50)) return dice.percent(50) ? Literal::lowest(type) : Literal::highest(type);
-    if (!ir::is_float(type)) return Literal::integer(type, static_cast<std::int64_t>(dice.word()));
-    return Literal::real(type, dice.percent(50) ? std::numeric_limits<double>::quiet_NaN() : -0.0);
+  if (kind >= Values::Huge && ir::is_float(type)) {
+    const int far = type == f32 ? 80 : 660, subnormal = type == f32 ? -130 : -1030;
+    return Literal::real(type, std::ldexp(dice.real(), kind == Values::Huge   ? far
+                                                       : kind == Values::Tiny ? -far
+                                                                              : subnormal));
   }
+  if (kind >= Values::SomeExtremes && dice.percent(kind == Values::SomeExtremes ? 15 : 60)) return extreme(type, dice);
   if (!ir::is_float(type)) return Literal::integer(type, dice.between(ir::is_signed(type) ? -5 : 0, 7));
   return Literal::real(type, kind == Values::Reals ? 2 * dice.real() : dice.between(-10, 10) / 4.0);
 }
@@ -59,16 +75,19 @@ Tensor lay_out(const ir::Array& values, Dice dice) {
 
 }  // namespace
 
-Item Generator::input(const Shape& shape, DType type) {
+Item Generator::input(const Shape& shape, DType type, bool is_extreme) {
   Dice dice(dice_.word());
   std::vector<Dim> dims;
   for (const Extent& extent : shape) {
     const bool is_fixed = extent.id == fixed(extent.most).id;
     dims.push_back(is_fixed && dice.percent(85) ? Dim(extent.most) : symbolic);
   }
-  const Values kind = recipe_.smooth                              ? Values::Reals
-                      : dice.percent(ir::is_float(type) ? 5 : 20) ? Values::Extremes
-                                                                  : dice.among({Values::Quarters, Values::Reals});
+  using enum Values;
+  Values kind = recipe_.smooth                              ? Reals
+                : dice.percent(ir::is_float(type) ? 5 : 20) ? SomeExtremes
+                                                            : dice.among({Quarters, Reals});
+  if (is_extreme || (focus_of(recipe_) == Focus::Extremes && dice.percent(50)))
+    kind = dice.among({SomeExtremes, Extremes, Huge, Tiny, Subnormal});
   const std::uint64_t layout = dice.word();
   for (std::size_t call = 0; call < call_count; ++call) {
     std::vector<std::int64_t> lengths;

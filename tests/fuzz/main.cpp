@@ -100,7 +100,8 @@ void report(std::uint64_t seed, int status, const Plan& plan) {
   fmt::print("\nseed {}, shrunk:\n", seed);
   const bool hangs = WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM;
   wait_for(spawn(/*quiet=*/false, [&] {
-    const Recipe recipe = hangs ? plan.recipe(seed) : shrink(plan.recipe(seed), plan, status);
+    const bool has_parts = !is_recurrence(plan.recipe(seed), plan.settings);
+    const Recipe recipe = hangs || !has_parts ? plan.recipe(seed) : shrink(plan.recipe(seed), plan, status);
     fmt::print("{}", describe(recipe, plan.settings));
     if (!hangs && status_of(recipe, plan, /*quiet=*/false) == 0) fmt::print("It does not fail when run alone.\n");
   }));
@@ -175,6 +176,8 @@ int main(int argc, char** argv) {
   app.add_option("--jobs", plan.jobs, "How many processes")->check(CLI::Range(1, fuzz::most_jobs));
   app.add_option("--failures", plan.most_failures, "Stop after this many");
   app.add_option("--timeout", plan.timeout, "The seconds that one program may take");
+  app.add_option("--compile-seconds", plan.settings.compile_seconds,
+                 "The most that compiling may take; 0 for no limit");
   app.add_flag("--compile-only", plan.settings.compile_only, "Compile without running, which needs no GPU");
   app.add_flag("--grad", plan.settings.gradients, "Check the programs' gradients");
   app.add_flag("!--no-shrink", plan.shrink, "Only list the seeds that fail");

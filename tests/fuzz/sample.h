@@ -18,6 +18,10 @@ struct Recipe {
   std::set<std::uint64_t> dropped = {};
 };
 
+/// A share of the seeds goes to each kind of program that even chances would never make.
+enum class Focus : std::uint8_t { None, Recurrence, Slicing, Extremes };
+Focus focus_of(const Recipe& recipe);
+
 /// The values of an input, and the same in memory laid out at random.
 struct Argument {
   ir::Array values;

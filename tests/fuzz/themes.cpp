@@ -5,6 +5,12 @@ namespace abreast::fuzz {
 
 using G = Generator;
 
+Focus focus_of(const Recipe& recipe) {
+  const int roll = Dice(~recipe.seed).below(100);
+  if (roll < 8) return Focus::Slicing;
+  return recipe.smooth || roll >= 30 ? Focus::None : roll < 15 ? Focus::Recurrence : Focus::Extremes;
+}
+
 void Generator::choose_theme() {
   const std::vector<int> few = {2, 3, 8, 12};
   const std::vector<int> some = {17, 24, 32, 33, 40, 65, 70};
@@ -30,6 +36,10 @@ void Generator::choose_theme() {
       {{huge, many, some}, 70, 3, 150'000, bulk, elementwise},        // reductions in several kernels
   };
   theme_ = themes[kind];
+  const std::vector<Statement> slicing = {&G::repeated_slicing, &G::repeated_slicing, &G::loop};
+  const std::vector<Statement> far = {&G::far_slice, &G::far_slice, &G::far_test, &G::loop};
+  if (focus_of(recipe_) == Focus::Slicing) theme_ = {{some, few, few}, 60, 2, 20'000, slicing, slicing};
+  if (focus_of(recipe_) == Focus::Extremes && dice_.percent(35)) theme_ = {{some, few, few}, 20, 3, 20'000, far, far};
 }
 
 Generator::Statement Generator::choose_statement() {
