@@ -36,6 +36,7 @@ add_subdirectory(fuzz)
 set_source_files_properties(frontend/function_test.cpp PROPERTIES COMPILE_OPTIONS -g1 SKIP_PRECOMPILE_HEADERS ON)
 
 add_subdirectory(parsers)
+add_subdirectory(release)
 
 # ./dev names an interpreter that has NumPy and pytest.
 if(DEFINED Python3_EXECUTABLE)
