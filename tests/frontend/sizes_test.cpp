@@ -141,7 +141,7 @@ T smoothed(T x, int rounds) {
 
 TEST_P(RepeatedSlices, SmoothAnyNumberOfTimes) {
   const Expr x = vector("x");
-  for (const auto& [rounds, length] : {std::pair(100, 40), {8, 0}, {8, 1}, {8, 2}}) {
+  for (const auto& [rounds, length] : {std::pair(100, 40), {100, 0}, {100, 1}, {4, 0}, {4, 1}}) {
     const Reals data = support::random_values(length);
     EXPECT_THAT(values_of(compile({x}, {smoothed(x, rounds)})(Tensor::from(data))[0]),
                 testing::Pointwise(testing::DoubleNear(1e-14), smoothed(data, rounds)));
