@@ -46,8 +46,18 @@ DType type_of_range(const Operand& start, const Operand& stop, const Operand& st
   return is_unsigned && !(is_modest(start) && is_modest(step)) ? u64 : i64;
 }
 
+/// Constants are folded into a Size at once, which fails if their difference is beyond i64.
+bool fits_sizes(std::span<const Operand> operands) {
+  const auto constant_part = [&](std::size_t k) {
+    const std::optional<ir::Literal> known = ir::uniform_value(operands[k].value);
+    return static_cast<long double>(known ? known->to_integer() : 0);
+  };
+  return std::ranges::count(operands, u64, &Operand::dtype) == 0 &&
+         std::max(std::abs(constant_part(1) - constant_part(0)), std::abs(constant_part(2))) < 0x1p63L;
+}
+
 /// For operands that a Size cannot hold. The arithmetic wraps, and is exact once it is known which bound is greater.
-Expr unsigned_range(const Expr& start, const Expr& stop, const Expr& step, DType dtype) {
+Expr wide_range(const Expr& start, const Expr& stop, const Expr& step, DType dtype) {
   const Expr first = cast(start, u64);
   const Expr stride = cast(step, u64);
   const Expr rises = step > 0;
@@ -88,8 +98,8 @@ Expr arange(const Expr& start, const Expr& stop, const Expr& step) {
     const auto in_f64 = [](const Expr& x) { return is_weak(x) ? x * 1.0 : cast(x, f64); };
     return cast(real_range(in_f64(start), in_f64(stop), in_f64(step)), common_type(operands));
   }
-  if (std::ranges::count(operands, u64, &Operand::dtype) == 0) return signed_range(start, stop, step);
-  return unsigned_range(start, stop, step, type_of_range(operands[0], operands[1], operands[2]));
+  if (fits_sizes(operands)) return signed_range(start, stop, step);
+  return wide_range(start, stop, step, type_of_range(operands[0], operands[1], operands[2]));
 }
 
 }  // namespace abreast

@@ -1,7 +1,7 @@
 // Results that are in range, or well defined, though the plain way to them overflows, underflows or cancels.
 #include <numeric>
 
-#include "tests/support/accuracy.h"
+#include "ir/literal.h"
 #include "tests/support/backends.h"
 #include "tests/support/tensors.h"
 
@@ -159,6 +159,8 @@ TEST_P(Range, ArangeCrossesTheEndOfI64) {
   EXPECT_EQ(range(middle + 2, middle - 2, 1), Words{});
   EXPECT_ERROR(range(1, 5, 0), Error, "step cannot be zero");
   EXPECT_EQ(compile({}, {arange(middle - 1, middle + 1)})()[0].to_vector<std::uint64_t>(), (Words{middle - 1, middle}));
+  EXPECT_THAT(compile({}, {arange(INT64_MIN, INT64_MAX, INT64_C(1) << 62), arange(INT64_MAX, -7)})(),
+              ElementsAre(Holds({-0x1p63, -0x1p62, 0, 0x1p62}), Holds(Numbers{})));
 
   const Compiled counting = compile({stop}, {arange(stop), arange(-1, stop)});
   EXPECT_EQ(counting(std::uint64_t{2})[0].to_vector<std::int64_t>(), (std::vector<std::int64_t>{0, 1}));
