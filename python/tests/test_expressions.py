@@ -31,7 +31,8 @@ def check(build, expected, *arrays):
 
 def test_every_public_cpp_name_is_bound():
     headers = Path(__file__).parents[2].glob("include/abreast/*.h")
-    text = re.sub(r"namespace detail \{.*?// namespace detail", "", "".join(map(Path.read_text, headers)), flags=re.S)
+    text = "".join(map(Path.read_text, headers))
+    text = re.sub(r"namespace ((?:abreast::)?detail) \{.*?// namespace \1", "", text, flags=re.S)
     names = {*re.findall(r"(?m)^(?:inline )?\w[\w:<>, ]* (\w+)\(", text), *re.findall(r"(?m)^class (\w+) [:{]", text)}
     # These are written as Python's own tuples and indices.
     names -= {"operator", "Sizes", "Axes", "Index", "SharedCell"}
