@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -44,9 +45,22 @@ struct Compiled {
     /// The plan's kernels that were made for it.
     std::vector<int> kernels;
   };
+  /// A kernel or a library call, for explain().
+  struct Launch {
+    std::string title;
+    /// The loops that it runs in or holds, outermost first.
+    std::vector<std::string> loops = {};
+    /// An estimate for the whole call that the plan was made for.
+    double seconds = 0;
+    /// Its tensors, in words.
+    std::vector<std::string> reads = {}, writes = {};
+    /// What it was made for, for its source line.
+    std::vector<ir::NodePtr> nodes = {};
+  };
   runtime::Plan plan;
-  /// The choices of schedule.
+  /// How each loop is run.
   std::vector<ir::Remark> remarks;
+  std::vector<Launch> launches;
   /// For pictures: the outputs as they were planned, and how their graph was divided.
   ir::Values outputs;
   std::vector<Group> groups;

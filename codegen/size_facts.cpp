@@ -118,6 +118,12 @@ double SizeFacts::magnitude(const Size& size) {
   return static_cast<double>(rounded);
 }
 
+double SizeFacts::estimate(const Size& size) const {
+  const std::optional<Size> bound = estimable_bound(size);
+  const std::optional<std::int64_t> value = bound ? assumptions_.estimate(*bound) : std::nullopt;
+  return value ? static_cast<double>(*value) : cost::unknown_magnitude;
+}
+
 std::optional<std::vector<std::int64_t>> constant_shape(std::span<const Size> shape) {
   std::vector<std::int64_t> extents;
   for (const Size& size : shape) {

@@ -47,6 +47,8 @@ class SizeFacts {
   /// The size for the cost model: exact if constant, or else its greatest value rounded up to a power of four. Guards
   /// keep the answer the same for all calls that the plan serves, so no choice depends on which call came first.
   double magnitude(const Size& size);
+  /// Its greatest value in the call that is being planned, with no guard: for reports only.
+  double estimate(const Size& size) const;
 
  private:
   std::optional<Size> estimable_bound(const Size& size) const;

@@ -2,6 +2,7 @@
 // since near the crossing the choice matters little.
 #include <algorithm>
 
+#include "cost/durations.h"
 #include "cost/model.h"
 
 namespace abreast::cost {
@@ -29,12 +30,18 @@ Rates cpu_rates(int threads) {
 double cpu_seconds(int threads, const CallProfile& call) { return cpu_rates(threads).seconds(call.work, call); }
 
 double gpu_seconds(const ir::Target& gpu, const CallProfile& call) {
-  constexpr double launch_and_wait = 25e-6;
+  constexpr double wait = 21e-6;
+  return wait + launch_seconds(gpu, call);
+}
+
+double launch_seconds(const ir::Target& target, const CallProfile& launch) {
+  constexpr double cpu_launch = 0.1e-6, gpu_launch = 4e-6;
+  if (!target.is_gpu()) return cpu_launch + cpu_seconds(target.processors, launch);
   // Other GPUs have fewer multiprocessors than the default one, and most have few units for f64.
   const ir::Target usual = ir::Target::cuda();
-  const double share = std::min(static_cast<double>(gpu.processors) / usual.processors, 1.0);
-  const double f64_surcharge = std::max((static_cast<double>(gpu.f64_slowdown) / usual.f64_slowdown) - 1, 0.0);
-  return launch_and_wait + default_gpu.seconds((call.work + (f64_surcharge * call.f64_work)) / share, call);
+  const double share = std::min(static_cast<double>(target.processors) / usual.processors, 1.0);
+  const double f64_surcharge = std::max((static_cast<double>(target.f64_slowdown) / usual.f64_slowdown) - 1, 0.0);
+  return gpu_launch + default_gpu.seconds((launch.work + (f64_surcharge * launch.f64_work)) / share, launch);
 }
 
 double transfer_seconds(int threads, double bytes) {

@@ -145,8 +145,9 @@ Size Planner::read_back(const std::function<Id(Evaluator&)>& scalar) {
   return size;
 }
 
-Size Planner::on_host(const Value& value) {
+Size Planner::on_host(const Value& value, std::string_view purpose) {
   if (const std::optional<Size> known = host_expression(value, 8)) return *known;
+  note_read_back(purpose);
   const auto stored = memories_.find(value);
   if (stored != memories_.end() && value.dtype() == i64 && stored->second.offset == Size(0))
     return read_back(stored->second);
@@ -164,10 +165,11 @@ void Planner::plan_host_value(const ir::NodePtr& node) {
     if (!wanted_on_host_.contains(value) || facts_.host_value(value)) continue;
     const auto* index = node->as<op::Index>();
     if (index == nullptr) {
-      slots_.define(host_symbol(value), on_host(node->as<op::Require>() != nullptr ? value.operand(0) : value));
+      slots_.define(host_symbol(value),
+                    on_host(node->as<op::Require>() != nullptr ? value.operand(0) : value, "a size"));
       continue;
     }
-    const Size raw = on_host(value.operand(0));
+    const Size raw = on_host(value.operand(0), "an index");
     const Size near = raw.constant() ? std::clamp(raw.offset(), -ir::far_size, ir::far_size) : raw;
     const Size wrapped = near + index->bound * one_if_positive(-near);
     emit(command::Check{slots_(ir::min(wrapped, index->bound - index->window - wrapped)), index->failure,
@@ -222,6 +224,8 @@ void Planner::plan_loop(const ir::NodePtr& node) {
     destinations.emplace_back(memories.back().at(Index{Size(index)}));
   }
 
+  host_loops_.push_back(node.get());
+  const std::size_t first_launch = compiled_.launches.size();
   const std::vector<int> buffers = plan(regions_of(*node)[0], destinations, loop.states, planned.body);
   runtime::Commands* const outside = std::exchange(open_->commands, &planned.body);
   command::Move hand_over;
@@ -232,10 +236,14 @@ void Planner::plan_loop(const ir::NodePtr& node) {
   emit(hand_over);
   if (loop.until) {
     const Memory ends = Memory::dense(buffers.back(), loop.until.type());
+    note_read_back("its `until`");
     planned.stop = slots_(read_back([&](Evaluator& evaluator) { return evaluator.group().load(ends, {}); }));
     release(ends.buffer);
     slots_.define(ir::symbol_of(results.back()), Size(index));
   }
+  for (Compiled::Launch& each : std::span(compiled_.launches).subspan(first_launch))
+    each.seconds *= facts_.estimate(loop.trips);
+  host_loops_.pop_back();
   open_->commands = outside;
   emit(std::move(planned));
   for (std::size_t k = 0; k < memories.size(); ++k) adopt(results[k], memories[k]);
@@ -243,7 +251,8 @@ void Planner::plan_loop(const ir::NodePtr& node) {
 
 void Planner::plan_branch(const ir::NodePtr& node) {
   const ir::Values results = ir::results_of(node);
-  command::Branch branch{.condition = slots_(on_host(node->operands[0])), .if_nonzero = {}, .if_zero = {}};
+  command::Branch branch{
+      .condition = slots_(on_host(node->operands[0], "the condition of a cond")), .if_nonzero = {}, .if_zero = {}};
   std::vector<int> joined;
   for (std::size_t k = 0; k < results.size(); ++k) joined.push_back(new_buffer());
   for (runtime::Commands* commands : {&branch.if_nonzero, &branch.if_zero}) {

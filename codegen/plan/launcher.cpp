@@ -7,6 +7,7 @@
 #include "codegen/kernel/dead_code.h"
 #include "codegen/kernel/early_loads.h"
 #include "codegen/kernel/merge_accesses.h"
+#include "cost/durations.h"
 
 namespace abreast::codegen {
 namespace {
@@ -235,9 +236,17 @@ Launcher::Traversal Launcher::choose_traversal(const Job& job) {
 
 void Launcher::report(const Job& job, const Traversal& traversal, const Lowered& lowered, int kernel) {
   const std::string schedule = describe(traversal.layout, target_);
-  compiled_.remarks.push_back({"", fmt::format("kernel {}: {}; {}", kernel, job.summary, schedule)});
+  constexpr double independent_instructions = 4;  // in a thread, for each one that must wait for another
+  const double work = lowered.profile.work;
+  const double all_work = work * traversal.layout.threads * facts_.estimate(lowered.blocks);
+  const cost::CallProfile profile = {.work = all_work,
+                                     .depth = work / independent_instructions,
+                                     .touched_bytes = std::min(facts_.estimate(job.bytes), all_work * sizeof(double))};
+  compiled_.launches.push_back({.title = fmt::format("kernel {}: {}; {}", kernel, job.summary, schedule),
+                                .seconds = cost::launch_seconds(target_, profile)});
   for (const ir::Node* loop : lowered.loops) {
     if (loop->name.empty() || loop->as<ir::op::Loop>()->role != ir::op::Loop::Role::Plain) continue;
+    compiled_.launches.back().loops.push_back(loop->name);
     if (as_map(*loop) == nullptr) {
       compiled_.remarks.push_back({loop->name, fmt::format("runs step by step inside kernel {}", kernel)});
     } else if (job.domain.empty() || as_map(*loop)->trips != job.domain[0]) {

@@ -1,6 +1,4 @@
 // Large products and factorisations, which BLAS and LAPACK, or their GPU counterparts, do best.
-#include <fmt/format.h>
-
 #include <utility>
 
 #include "codegen/plan/planner.h"
@@ -106,7 +104,7 @@ void Planner::plan_product(const ir::NodePtr& node) {
   emit(product);
   for (const int buffer : copies) release(buffer);
   adopt(result, memory);
-  compiled_.remarks.push_back({"", "library call: matmul"});
+  note_library_call(*node);
 }
 
 void Planner::plan_factorisation(const ir::NodePtr& node) {
@@ -135,7 +133,7 @@ void Planner::plan_factorisation(const ir::NodePtr& node) {
   }
   emit(std::move(call));
   for (const int buffer : copies) release(buffer);
-  compiled_.remarks.push_back({"", fmt::format("library call: {}", ir::op_name(*node))});
+  note_library_call(*node);
 }
 
 }  // namespace abreast::codegen

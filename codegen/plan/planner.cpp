@@ -158,6 +158,7 @@ void Planner::plan_unit(const Unit& unit) {
   for (const Value& source : unit.reads) --open_->readers[source];
   const ir::NodePtr& node = unit.nodes[0];
   const std::size_t first_command = open_->commands->size();
+  const std::size_t first_launch = compiled_.launches.size();
   switch (unit.route) {
     case Route::Kernel: plan_kernel(unit); break;
     case Route::Patch: plan_patch(unit); break;
@@ -169,6 +170,7 @@ void Planner::plan_unit(const Unit& unit) {
   if (unit.route != Route::Host && unit.route != Route::HostValue) {
     compiled_.groups.push_back({unit.nodes, kernels_in(std::span(*open_->commands).subspan(first_command))});
   }
+  note_launches(unit, first_launch);
   release_unread();
 }
 

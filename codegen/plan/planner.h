@@ -73,7 +73,7 @@ class Planner : private Surroundings {
   std::unordered_set<const ir::Node*> find_host_values(const ir::Scope& scope);
   std::optional<Size> host_expression(const ir::Value& value, int depth);
   /// The value of a scalar, read back from the device if it must be.
-  Size on_host(const ir::Value& value);
+  Size on_host(const ir::Value& value, std::string_view purpose);
   Size read_back(const Memory& scalar);
   Size read_back(const std::function<Id(Evaluator&)>& scalar);
   void plan_host_value(const ir::NodePtr& node);
@@ -81,6 +81,13 @@ class Planner : private Surroundings {
   Memory allocate_growing(const ir::Type& stack, const Size& row, runtime::Commands& each_step);
   void plan_loop(const ir::NodePtr& node);
   void plan_branch(const ir::NodePtr& node);
+
+  // notes.cpp: what explain() says of the plan.
+  /// Each step of the innermost loop that the host is in waits for the device.
+  void note_read_back(std::string_view purpose);
+  void note_library_call(const ir::Node& node);
+  /// The launches from the `first` on were made for the unit.
+  void note_launches(const Unit& unit, std::size_t first);
 
   // library_calls.cpp
   /// Where a value lies, if it is a view of something stored.
@@ -105,6 +112,8 @@ class Planner : private Surroundings {
   std::unordered_map<ir::Value, Memory> memories_;
   std::unordered_set<ir::Value> wanted_on_host_;
   Open* open_ = nullptr;
+  /// The loops that the host is in, outermost first.
+  std::vector<const ir::Node*> host_loops_;
 };
 
 Size bytes_of(const ir::Type& type);

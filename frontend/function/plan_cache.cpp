@@ -19,6 +19,7 @@ Variant::Variant(codegen::Compiled compiled, ir::Program specialised, std::vecto
     : device(on),
       program(std::move(specialised)),
       remarks(std::move(pass_remarks)),
+      launches(std::move(compiled.launches)),
       planned(std::move(compiled.outputs)),
       groups(std::move(compiled.groups)),
       executable(std::move(compiled.plan), kernels) {

@@ -28,6 +28,7 @@ struct Variant {
   /// Of the passes, and then of codegen.
   std::vector<passes::Remark> remarks;
   /// As codegen::Compiled's.
+  std::vector<codegen::Compiled::Launch> launches;
   ir::Values planned;
   std::vector<codegen::Compiled::Group> groups;
   runtime::Executable executable;

@@ -1,10 +1,8 @@
 // What a function says about itself.
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <map>
-
 #include "frontend/function/state.h"
+#include "frontend/reports/explanation.h"
 #include "frontend/reports/graphviz.h"
 #include "frontend/reports/inspect.h"
 #include "ir/text.h"
@@ -56,24 +54,6 @@ std::string explain_device(const Subject& subject, Device asked) {
                         duration(estimate->gpu), duration(estimate->transfers));
   }
   return obstacle.empty() ? text : fmt::format("{}\n  - {}", text, obstacle);
-}
-
-/// Loops in the order of their first remark, and then all that is launched.
-std::string explain_remarks(const std::vector<passes::Remark>& remarks) {
-  std::vector<std::string> loops;
-  std::map<std::string, std::vector<std::string>> texts;
-  for (const auto& [loop, text] : remarks) {
-    std::vector<std::string>& said = texts[loop];
-    if (said.empty() && !loop.empty()) loops.push_back(loop);
-    if (std::ranges::count(said, text) == 0) said.push_back(text);
-  }
-  if (texts.contains("")) loops.emplace_back();
-  std::string report;
-  for (const std::string& loop : loops) {
-    report += loop.empty() ? "Kernels and library calls:\n" : fmt::format("Loop {}:\n", loop);
-    for (const std::string& text : texts[loop]) report += fmt::format("  - {}\n", text);
-  }
-  return report;
 }
 
 }  // namespace
@@ -131,12 +111,13 @@ std::string Function::explain() const {
   if (state_->engine() == nullptr) return "Device: interpreter, which runs each op and each step in turn\n";
   const frontend::Subject subject = frontend::subject_of(*this);
   const std::size_t kernels = subject.variant->executable.plan().kernels.size();
-  return fmt::format("Device: {}\nPlan: {} kernel{}, for {}\n{}",
+  return fmt::format("Device: {}\nPlan: {} kernel{}, for {}\n{}{}",
                      frontend::explain_device(subject, state_->options().device), kernels, kernels == 1 ? "" : "s",
                      subject.is_example              ? "large sizes"
                      : state_->latest_was_streamed() ? "a chunk of the latest call, whose data was streamed"
                                                      : "the sizes of the latest call",
-                     frontend::explain_remarks(subject.variant->remarks));
+                     frontend::explain_loops(subject.variant->remarks),
+                     frontend::explain_launches(subject.variant->launches));
 }
 
 }  // namespace abreast

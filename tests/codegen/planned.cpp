@@ -60,6 +60,10 @@ Planned PlanningFor::plan(const std::vector<Sized>& arguments, const Exprs& outp
 
   for (const ir::Remark& remark : context.remarks) planned.remarks += remark.text + "\n";
   for (const ir::Remark& remark : compiled.remarks) planned.remarks += remark.text + "\n";
+  for (const codegen::Compiled::Launch& launch : compiled.launches) {
+    planned.remarks += launch.title + "\n";
+    planned.seconds += launch.seconds;
+  }
   for (const runtime::KernelSource& kernel : compiled.plan.kernels) planned.source += kernel.text;
   planned.plan = compiled.plan;
   return planned;

@@ -38,6 +38,8 @@ struct Planned {
   /// Of all kernels.
   std::string source;
   runtime::Plan plan;
+  /// The estimate for all its launches.
+  double seconds = 0;
   /// Those that changed the graph, and the graph after the last.
   std::vector<std::string> passes;
   ir::Program program;

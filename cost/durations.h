@@ -1,0 +1,11 @@
+// Estimates of time for reports. No choice depends on them.
+#pragma once
+
+#include "cost/model.h"
+
+namespace abreast::cost {
+
+/// Of one kernel or library call among many, so without the wait for its end.
+double launch_seconds(const ir::Target& target, const CallProfile& launch);
+
+}  // namespace abreast::cost
