@@ -3,6 +3,7 @@
 
 #include <limits>
 
+#include "abreast/labels.h"
 #include "abreast/reductions.h"
 #include "abreast/tensor.h"
 #include "frontend/expr_data.h"
@@ -123,6 +124,12 @@ Expr named(const Expr& x, std::string name) {
   const ir::Node& node = data.value.node();
   if (!has_identity(node)) data.value = ir::Value(ir::make_node(node.op, node.operands, node.types, name));
   data.name = std::move(name);
+  return ExprAccess::make(std::move(data));
+}
+
+Expr detail::labelled(const Expr& x, std::string label) {
+  ExprData data = ExprAccess::data(x);
+  data.name = std::move(label);
   return ExprAccess::make(std::move(data));
 }
 

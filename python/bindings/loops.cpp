@@ -1,4 +1,5 @@
 // Loops, branches and random numbers.
+#include "abreast/labels.h"
 #include "arguments.h"
 
 namespace abreast::python {
@@ -53,7 +54,26 @@ std::optional<std::size_t> arity_of(nb::handle step) {
   return nb::cast<std::size_t>(code.attr("co_argcount"));
 }
 
-nb::object build_loop(LoopKind kind, nb::handle step, const ScanOptions& options) {
+/// A state whose initial value has no name takes that of the step's parameter.
+void name_states(nb::handle step, ScanOptions& options) {
+  const auto taps = [](const Tapped& entry) { return entry.taps ? entry.taps->size() : 1; };
+  std::size_t position = 0;
+  std::vector<std::pair<Expr*, std::size_t>> nameless;
+  for (const Tapped& sequence : options.sequences) position += taps(sequence);
+  for (Tapped& state : options.outputs_info) {
+    if (!state.value.has_value()) continue;
+    if (taps(state) == 1 && state.value.name().empty()) nameless.emplace_back(&state.value, position);
+    position += taps(state);
+  }
+  if (arity_of(step) != position + options.non_sequences.size()) return;
+  for (const auto& [initial, place] : nameless) {
+    const auto parameter = nb::cast<std::string>(step.attr("__code__").attr("co_varnames")[place]);
+    if (parameter != "_") *initial = detail::labelled(*initial, parameter);
+  }
+}
+
+nb::object build_loop(LoopKind kind, nb::handle step, ScanOptions options) {
+  name_states(step, options);
   OneOrMany outputs;
   const auto call = [&](const std::vector<Expr>& arguments) -> detail::StepResult {
     const nb::object given = nb::cast(arguments);
