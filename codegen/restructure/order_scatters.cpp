@@ -8,10 +8,38 @@ namespace abreast::codegen {
 namespace op = ir::op;
 using ir::Value;
 
+namespace {
+
+/// Each entry takes the row of the last entry with its place, so the order of the writes no longer matters,
+/// just as if the places were unique.
+ir::Values agree_on_rows(const ir::NodePtr& set) {
+  const Value& patch = set->operands[1];
+  const ir::Values indices(set->operands.begin() + 2, set->operands.end());
+  const Size count = ir::product(indices[0].shape());
+  const Shape pairs = {count, count};
+  Value rivals = ir::positions(pairs, 1);
+  for (const Value& index : indices) {
+    const Value flat = ir::reshape(index, {count});
+    const Value is_same = ir::equal(ir::broadcast(flat, pairs, {0}), ir::broadcast(flat, pairs, {1}));
+    rivals = ir::select(is_same, rivals, ir::like(rivals, 0));
+  }
+  Shape rows(patch.shape().begin() + indices[0].rank(), patch.shape().end());
+  rows.insert(rows.begin(), count);
+  const Value agreed = ir::gather(ir::reshape(patch, rows), ir::reduce(ir::Monoid::Max, {rivals}, 1));
+  return {
+      ir::scatter(set->operands[0], ir::reshape(agreed, patch.shape()), indices, {ir::Combine::Set, /*unique=*/true})};
+}
+
+}  // namespace
+
 std::optional<Rewrite> order_scatters(Survey& survey, const ir::Scope& /*scope*/, const ir::Node& node) {
   const auto* scatter = node.as<op::Scatter>();
   const bool may_set_twice = scatter != nullptr && !scatter->unique && scatter->combine == ir::Combine::Set;
   if (!may_set_twice || !survey.routing().target().is_gpu()) return std::nullopt;
+  if (viewed(node.operands[1]).rank() == 0) return std::nullopt;  // All write the same.
+  // Comparing the entries leaves the rest of the tensor alone, so that a loop can write to its state in place.
+  const double entries = survey.routing().elements(node.operands[2].shape());
+  if (entries * entries <= survey.routing().elements(node.types[0].shape)) return agree_on_rows;
   return [](const ir::NodePtr& set) -> ir::Values {
     const Value& whole = set->operands[0];
     const Value& patch = set->operands[1];
