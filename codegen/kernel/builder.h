@@ -92,6 +92,8 @@ class Builder {
   void store(const Memory& place, Id value);
   void accumulate(const Memory& memory, Core how, Id value);
   void prefetch(const Memory& memory);
+  /// Must precede the first load from a plan's buffer that is read and then stored to.
+  void will_change(const Memory& memory) { built_.kernel.buffers[buffer_of(memory)].written = true; }
   /// Loads and stores go where this sends them, until it is replaced.
   void redirect(std::function<Memory(const Memory&)> place) { redirect_ = std::move(place); }
   Id variable(Id initial);

@@ -98,22 +98,27 @@ Group::Element Evaluator::part(const Value& value, const Index& leading) {
 void Evaluator::run_step(const std::vector<ir::NodePtr>& nodes, const Storage& storage, const Index& step,
                          const std::vector<Destination>& destinations, const Builder::Action& afterwards) {
   within(new_frame(), [&] {
-    homes_.clear();
-    destination_filled_.assign(destinations.size(), false);
-    for (std::size_t k = 0; k < destinations.size(); ++k) {
-      homes_.try_emplace(destinations[k].value, Home{destinations[k].memory.at(step), k});
-    }
-    std::vector<Task> tasks;
-    for (const ir::NodePtr& node : nodes) add_task({node, step, &storage}, tasks);
-    run(std::move(tasks));
-    for (std::size_t k = 0; k < destinations.size(); ++k) {
-      if (destination_filled_[k]) continue;
-      const Value& value = destinations[k].value;
-      Tile tile = Tile::in_memory(destinations[k].memory.at(step), part_shape(value, step));
-      group_.fill(tile, part(value, step), find(value) != nullptr ? 1 : storage_.cost_to_compute(value.node()));
-    }
+    compute_into(nodes, storage, step, destinations);
     if (afterwards) afterwards();
   });
+}
+
+void Evaluator::compute_into(const std::vector<ir::NodePtr>& nodes, const Storage& storage, const Index& step,
+                             const std::vector<Destination>& destinations) {
+  homes_.clear();
+  destination_filled_.assign(destinations.size(), false);
+  for (std::size_t k = 0; k < destinations.size(); ++k) {
+    homes_.try_emplace(destinations[k].value, Home{destinations[k].memory.at(step), k});
+  }
+  std::vector<Task> tasks;
+  for (const ir::NodePtr& node : nodes) add_task({node, step, &storage}, tasks);
+  run(std::move(tasks));
+  for (std::size_t k = 0; k < destinations.size(); ++k) {
+    if (destination_filled_[k]) continue;
+    const Value& value = destinations[k].value;
+    Tile tile = Tile::in_memory(destinations[k].memory.at(step), part_shape(value, step));
+    group_.fill(tile, part(value, step), find(value) != nullptr ? 1 : storage_.cost_to_compute(value.node()));
+  }
 }
 
 // A map at one of its steps is just that step's nodes. Listing them among the other tasks lets the reductions of
@@ -190,6 +195,8 @@ void Evaluator::run_task(const Task& task) {
     run_linalg(task);
   } else if (node.as<op::Scatter>() != nullptr) {
     run_scatter(task);
+  } else if (node.as<op::Update>() != nullptr && task.storage->overwrites.contains(&node)) {
+    run_update(task);
   } else if (node.as<op::Cond>() != nullptr) {
     run_cond(task);
   } else if (as_map(node) != nullptr) {
@@ -338,29 +345,6 @@ void Evaluator::run_linalg(const Task& task) {
   group_.for_each(batch, factor_item, cost::never_unrolled);
   group_.barrier();
   for (std::size_t k = 0; k < results.size(); ++k) hold(results[k], task.leading, batched[k]);
-}
-
-void Evaluator::run_scatter(const Task& task) {
-  const ir::Node& node = *task.node;
-  const Value& patch = node.operands[1];
-  const Shape patch_shape = shape(patch.shape());
-  const Shape whole = shape(node.types[0].shape);
-  // In registers, each element of the patch costs a select for each element of the whole.
-  Workspace workspace(group_, {join(whole, patch_shape), whole, patch_shape});
-  Tile tile = workspace.copy({patch.dtype(), whole, part(node.operands[0], {}), cost(node.operands[0])});
-  const auto place_element = [&](const Index& index) {
-    const Index place = indexed_position(*this, std::span(node.operands).subspan(2), index);
-    group_.set(tile, place,
-               combine(b_, node.as<op::Scatter>()->combine, group_.get(tile, place), element(patch, index)));
-  };
-  workspace.run([&] {
-    group_.on_first_lane([&] {
-      group_.repeat(ir::product(patch_shape),
-                    [&](const Size& position) { place_element(unflatten(position, patch_shape)); });
-    });
-    group_.barrier();
-  });
-  hold(Value(task.node), {}, tile);
 }
 
 PrefixScan scan_of(Evaluator& evaluator, const ir::Node& prefix, const Index& row, const Size& first,

@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "codegen/lower/prefix.h"
@@ -21,6 +22,8 @@ class Surroundings {
   virtual int failure_number(const ir::Failure& failure) = 0;
   /// The regions of a loop or cond in a scope that the host runs.
   virtual const std::vector<ir::Scope>& regions_of(const ir::Node& node) = 0;
+  /// The whole value is copied. For explain(), if it is a loop's state.
+  virtual void note_copy(const ir::Value& value) = 0;
 };
 
 /// A value, and memory of its whole shape that it is to be stored in.
@@ -44,6 +47,9 @@ class Evaluator {
   /// one another at that position only, and so may `afterwards`.
   void run_step(const std::vector<ir::NodePtr>& nodes, const Storage& storage, const Index& step,
                 const std::vector<Destination>& destinations, const Builder::Action& afterwards = nullptr);
+  /// Runs a loop or a cond that overwrites the `lent` values where they lie, and stores its other results.
+  void run_in_place(const ir::NodePtr& node, const Storage& storage, const ir::Values& lent,
+                    const std::vector<Destination>& destinations);
 
   /// The loops that have been lowered, outermost first.
   const std::vector<const ir::Node*>& loops() const { return loops_; }
@@ -75,6 +81,8 @@ class Evaluator {
     Id marker = 0;
     std::vector<const ir::Scope*> scopes = {};
     std::unordered_map<ir::Value, Held> held = {};
+    /// The values whose memory this frame has to give away.
+    std::unordered_set<ir::Value> owned = {};
     std::unordered_map<ir::Value, std::unordered_map<Index, Id, IndexHash>> elements = {};
     std::unordered_map<const ir::Node*, std::unordered_map<Size, Frame*>> map_steps = {};
   };
@@ -85,6 +93,8 @@ class Evaluator {
   const Held* find(const ir::Value& value) const;
   const std::vector<ir::Scope>& regions_of(const ir::Node& node);
   void hold(const ir::Value& value, const Index& leading, Tile tile);
+  void compute_into(const std::vector<ir::NodePtr>& nodes, const Storage& storage, const Index& step,
+                    const std::vector<Destination>& destinations);
   void add_tasks(const ir::Scope& scope, const Index& leading, std::vector<Task>& tasks);
   void add_task(const Task& task, std::vector<Task>& tasks);
   bool is_computed_at_once(const ir::Node& node) const;
@@ -106,7 +116,16 @@ class Evaluator {
   void for_each_row(const Shape& rows, const Size& length, const Group::Visit& visit);
   void run_prefix(const Task& task);
   void run_linalg(const Task& task);
+
+  // writes.cpp: changing a tile in place.
+  void own(const ir::Value& value, Tile tile);
+  /// For each of the node's results, the tile of an old value, if it may be overwritten from now on.
+  std::vector<std::optional<Tile>> take_over(const Task& task);
+  void write_patch(const ir::Value& update, const Tile& whole, const Group::Element& patch, double cost);
+  void run_update(const Task& task);
   void run_scatter(const Task& task);
+  /// Gives each state its next value, all at once.
+  void advance(const ir::Values& next, std::deque<Carried>& states);
 
   // elements.cpp: one element of an op that is computed by index.
   Id compute(const ir::Value& value, const Index& index);
@@ -138,7 +157,6 @@ class Evaluator {
   void prefetch_sequences(const ir::Node& node, int distance);
   void run_loop_step(const ir::Node& node, const Size& counter, std::deque<Carried>& states, std::vector<Tile>& stacks,
                      int prefetch_distance = 0);
-  void advance(const ir::op::Loop& loop, std::deque<Carried>& states);
   void run_cond(const Task& task);
 
   Group& group_;
@@ -150,6 +168,7 @@ class Evaluator {
   std::unordered_map<ir::Value, Home> homes_;
   std::vector<bool> destination_filled_;
   std::vector<const ir::Node*> loops_;
+  bool reports_failures_ = true;
 };
 
 /// The element of x that the window's element `index` is.

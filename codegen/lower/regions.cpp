@@ -62,34 +62,6 @@ void Evaluator::run_map(const Task& task) {
   for (const Value& result : results) hold(result, {}, tiles[result.index()]);
 }
 
-// Every new state is computed before any old one is overwritten. A large state with a patch is changed in place.
-void Evaluator::advance(const op::Loop& loop, std::deque<Carried>& states) {
-  const auto is_patched = [&](std::size_t k) {
-    const Value& next = loop.next[k];
-    return states[k].in_memory() && next.as<op::Update>() != nullptr && next.operand(0) == loop.states[k];
-  };
-  std::vector<Tile> news;
-  std::vector<std::vector<ir::AxisMap>> windows(states.size());
-  for (std::size_t k = 0; k < states.size(); ++k) {
-    const Value& next = is_patched(k) ? loop.next[k].operand(1) : loop.next[k];
-    if (is_patched(k)) windows[k] = lower_axes(*this, loop.next[k].as<op::Update>()->axes);
-    const Held* held = next.as<op::Param>() == nullptr ? find(next) : nullptr;
-    const bool is_usable = held != nullptr && held->leading == 0 && held->tile.memory && states[k].in_memory();
-    news.push_back(is_usable ? held->tile : copy_of(next));
-  }
-  for (std::size_t k = 0; k < states.size(); ++k) {
-    if (!is_patched(k)) {
-      states[k].assign(news[k]);
-      continue;
-    }
-    Tile window = states[k].current().view(windows[k], news[k].shape);
-    const ir::Combine how = loop.next[k].as<op::Update>()->combine;
-    group_.fill(window, [&](const Index& index) {
-      return combine(b_, how, group_.get(window, index), group_.get(news[k], index));
-    });
-  }
-}
-
 // Only what a later step reads directly is fetched, so every address exists.
 void Evaluator::prefetch_sequences(const ir::Node& node, int distance) {
   const op::Loop& loop = *node.as<op::Loop>();
@@ -118,7 +90,7 @@ void Evaluator::run_loop_step(const ir::Node& node, const Size& counter, std::de
   const op::Loop& loop = *node.as<op::Loop>();
   within(new_frame(), [&] {
     hold(loop.index, {}, {i64, {}, {b_.integer(counter)}});
-    for (std::size_t k = 0; k < states.size(); ++k) hold(loop.states[k], {}, states[k].current());
+    for (std::size_t k = 0; k < states.size(); ++k) own(loop.states[k], states[k].current());
     run(regions_of(node)[0]);
     if (prefetch_distance > 0) prefetch_sequences(node, prefetch_distance);
     for (std::size_t k = 0; k < stacks.size(); ++k) {
@@ -126,7 +98,7 @@ void Evaluator::run_loop_step(const ir::Node& node, const Size& counter, std::de
       group_.fill(row, part(loop.outputs[k], {}), cost(loop.outputs[k]));
     }
     const std::optional<Id> ends = loop.until ? std::optional(element(loop.until, {})) : std::nullopt;
-    advance(loop, states);
+    advance(loop.next, states);
     if (ends) b_.break_if(*ends);
   });
 }
@@ -155,7 +127,9 @@ void Evaluator::run_loop(const Task& task) {
 
   fetch_small_captures(regions_of(node)[0]);
   std::deque<Carried> states;
-  for (const Value& initial : node.operands) states.emplace_back(group_, copy_of(initial));
+  const std::vector<std::optional<Tile>> taken = take_over(task);
+  for (std::size_t k = 0; k < node.operands.size(); ++k)
+    states.emplace_back(group_, taken[k] ? *taken[k] : copy_of(node.operands[k]));
   std::vector<Tile> stacks;
   for (std::size_t k = 0; k < loop.outputs.size(); ++k)
     stacks.push_back(allocate_in_memory(results[states.size() + k], {}));
@@ -195,28 +169,42 @@ void Evaluator::run_loop(const Task& task) {
         run > 1 ? std::optional(1) : std::nullopt);
   }
 
-  for (std::size_t k = 0; k < states.size(); ++k) hold(results[k], {}, states[k].current());
+  for (std::size_t k = 0; k < states.size(); ++k) own(results[k], states[k].current());
   for (std::size_t k = 0; k < stacks.size(); ++k) hold(results[states.size() + k], {}, stacks[k]);
 }
 
+// A result that takes over an old value's tile is a state, which the branch advances as a loop's step would.
 void Evaluator::run_cond(const Task& task) {
   const ir::Values results = ir::results_of(task.node);
-  std::deque<Carried> chosen;
-  for (const Value& result : results) chosen.emplace_back(group_, allocate(result, {}, 1));
+  const std::vector<std::optional<Tile>> taken = take_over(task);
+  std::deque<Carried> chosen, states;
+  for (const Value& result : results) {
+    const std::optional<Tile>& tile = taken[result.index()];
+    chosen.emplace_back(group_, tile ? *tile : allocate(result, {}, 1));
+    if (tile) states.emplace_back(group_, *tile);
+  }
 
   const auto run_branch = [&](const ir::Scope& branch) {
     within(new_frame(), [&] {
+      ir::Values next;
+      for (std::size_t k = 0; k < results.size(); ++k) {
+        if (!taken[k]) continue;
+        own(task.storage->overwrites.at(task.node.get()).taken[k], *taken[k]);
+        next.push_back(branch.results[k]);
+      }
       run(branch);
       for (std::size_t k = 0; k < results.size(); ++k) {
+        if (taken[k]) continue;
         Tile tile = chosen[k].current();
         group_.fill(tile, part(branch.results[k], {}), cost(branch.results[k]));
         if (!tile.memory) chosen[k].assign(tile);
       }
+      advance(next, states);
     });
   };
   const std::vector<ir::Scope>& branches = regions_of(*task.node);
   b_.when(element(task.node->operands[0], {}), [&] { run_branch(branches[0]); }, [&] { run_branch(branches[1]); });
-  for (const Value& result : results) hold(result, {}, chosen[result.index()].current());
+  for (const Value& result : results) own(result, chosen[result.index()].current());
 }
 
 }  // namespace abreast::codegen

@@ -87,9 +87,11 @@ class StorageChoice {
       : planner_(planner), scope_(scope), host_(host) {}
 
   Storage make() && {
+    storage_.overwrites = planner_.ownership_.overwrites_in(scope_);
     for (const ir::NodePtr& node : scope_.nodes) {
       for (const Value& input : distinct_inputs(*node)) ++consumers_[&input.node()];
-      if ((host_ != nullptr && host_->must_store(*node)) || !planner_.is_elementwise(scope_, *node)) store(*node);
+      const bool must_store = host_ != nullptr ? host_->must_store(*node) : storage_.overwrites.contains(node.get());
+      if (must_store || !planner_.is_elementwise(scope_, *node)) store(*node);
     }
     if (host_ == nullptr) store_small_broadcasts();
     for (const Value& result : host_ != nullptr ? host_->results : scope_.results) {
@@ -182,7 +184,8 @@ class StorageChoice {
     if (found == accesses_.end()) return;
     Access access = found->second;
     // A checked index is never stored, so that no kernel trusts what an earlier, failed one left in memory.
-    const bool can_store = !is_view(node) && !node.operands.empty() && node.as<op::Index>() == nullptr;
+    const bool can_store = !is_view(node) && !node.operands.empty() && node.as<op::Index>() == nullptr &&
+                           !planner_.ownership_.is_trial(node);
     const double limit = access.repetition == Repetition::Many ? cost::recompute_often : cost::recompute;
     if ((can_store || as_map(node) != nullptr) && access.repetition != Repetition::None &&
         planner_.cost_to_compute(node) > limit) {

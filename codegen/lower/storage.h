@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "codegen/lower/ownership.h"
 #include "ir/op_traits.h"
 #include "ir/scope.h"
 
@@ -20,6 +21,8 @@ struct Storage {
   /// The stored nodes that a kernel may not compute again instead, since it may do so for too many that they read.
   std::unordered_set<const ir::Node*> kept;
   std::unordered_set<ir::Value> used;
+  /// The nodes that may write in place.
+  Overwrites overwrites;
 };
 
 class StoragePlanner {
@@ -33,6 +36,7 @@ class StoragePlanner {
     std::function<bool(const ir::Node&)> runs_on_host;
   };
 
+  Ownership& ownership() { return ownership_; }
   /// For a scope inside a kernel.
   const Storage& of(const ir::Scope& scope);
   Storage of(const ir::Scope& scope, const HostRules& rules);
@@ -49,6 +53,7 @@ class StoragePlanner {
   friend class StorageChoice;
   bool fits_one_thread(const ir::Scope& scope);
 
+  Ownership ownership_;
   std::unordered_map<const ir::Scope*, Storage> kernel_scopes_;
   std::unordered_map<const ir::Node*, double> compute_costs_, read_costs_;
 };

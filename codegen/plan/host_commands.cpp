@@ -213,7 +213,11 @@ void Planner::plan_loop(const ir::NodePtr& node) {
   }
 
   std::vector<Memory> memories;
-  for (std::size_t k = 0; k < states; ++k) bind(loop.states[k], memories.emplace_back(dense_copy(node->operands[k])));
+  const ir::Values taken = take_buffers(*node);
+  for (std::size_t k = 0; k < states; ++k) {
+    if (!taken[k]) note_copy(node->operands[k]);
+    bind(loop.states[k], memories.emplace_back(taken[k] ? memories_.at(taken[k]) : dense_copy(node->operands[k])));
+  }
   const ir::Symbol index = ir::symbol_of(loop.index);
   command::Loop planned{.index_slot = slots_.add(index), .trips = slots_(loop.trips), .body = {}};
   std::vector<std::optional<Memory>> destinations(states);
@@ -253,10 +257,13 @@ void Planner::plan_branch(const ir::NodePtr& node) {
   const ir::Values results = ir::results_of(node);
   command::Branch branch{
       .condition = slots_(on_host(node->operands[0], "the condition of a cond")), .if_nonzero = {}, .if_zero = {}};
+  ir::Values owned = take_buffers(*node);
+  std::erase(owned, Value());
   std::vector<int> joined;
   for (std::size_t k = 0; k < results.size(); ++k) joined.push_back(new_buffer());
   for (runtime::Commands* commands : {&branch.if_nonzero, &branch.if_zero}) {
-    const std::vector<int> buffers = plan(regions_of(*node)[commands == &branch.if_nonzero ? 0 : 1], {}, {}, *commands);
+    const std::vector<int> buffers =
+        plan(regions_of(*node)[commands == &branch.if_nonzero ? 0 : 1], {}, owned, *commands);
     commands->push_back({command::Move{buffers, joined}});
   }
   emit(std::move(branch));

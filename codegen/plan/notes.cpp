@@ -30,6 +30,16 @@ std::string describe_tensor(const Value& value, const SizeFacts& facts) {
 
 }  // namespace
 
+void Planner::note_copy(const Value& value) {
+  const Ownership::State state = routing_.storage().ownership().state_of(value);
+  if (state.loop == nullptr) return;
+  const Value& whole = state.loop->as<op::Loop>()->states[state.number];
+  const double count = facts_.estimate(ir::product(value.shape()));
+  if (count <= cost::register_tile || count != facts_.estimate(ir::product(whole.shape()))) return;
+  const std::string& name = whole.node().name;
+  compiled_.remarks.push_back({state.loop->name, "a step copies all of " + (name.empty() ? "a state" : name)});
+}
+
 void Planner::note_read_back(std::string_view purpose) {
   if (host_loops_.empty()) return;
   compiled_.remarks.push_back({host_loops_.back()->name, fmt::format("a step reads {} back to the host", purpose)});

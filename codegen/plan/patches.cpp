@@ -1,5 +1,6 @@
-// Scatters and small updates. Each is planned in two parts: a buffer that holds the old value, which is the old value's
-// own if nothing reads that again, and a kernel that combines the patch into it and touches nothing else.
+// Writes in place. A scatter or a small update is planned in two parts: a buffer that holds the old value, which is the
+// old value's own if nothing reads that again, and a kernel that combines the patch into it and touches nothing else.
+// A loop or a branch that one kernel runs is lent the buffers of the large states that it writes to.
 #include <algorithm>
 #include <utility>
 
@@ -156,6 +157,7 @@ void Planner::plan_patch(const Unit& unit) {
   if (can_patch_in_place(unit)) {
     set_aside = take_over_old_value(patched);
   } else {
+    note_copy(patched);
     copy_old_value(patched);
   }
 
@@ -177,6 +179,53 @@ void Planner::plan_patch(const Unit& unit) {
 
   for (const Destination& destination : destinations) memories_.try_emplace(destination.value, destination.memory);
   for (const Value& input : set_aside) release(memories_.extract(input).mapped().buffer);
+}
+
+ir::Values Planner::take_buffers(const ir::Node& node) {
+  const auto found = open_->storage->overwrites.find(&node);
+  ir::Values taken = found != open_->storage->overwrites.end() ? found->second.taken : ir::Values(node.types.size());
+  // Only a kernel reads ahead what a loop's steps need of the old value.
+  const bool is_host_loop = node.as<op::Loop>() != nullptr && routing_.of(*open_->scope, node) == Route::Host;
+  for (Value& old_value : taken) {
+    if (!old_value) continue;
+    const auto reads_it = [&](const Value& capture) {
+      return capture == old_value ? is_host_loop : open_->fusion->sources_of(capture).contains(old_value);
+    };
+    const auto is_read = [&](const ir::Scope& region) { return std::ranges::any_of(region.captures, reads_it); };
+    if (open_->readers[old_value] > 0 || std::ranges::any_of(regions_of(node), is_read) ||
+        open_->temporaries.erase(old_value.id()) == 0) {
+      old_value = {};
+    }
+  }
+  return taken;
+}
+
+void Planner::plan_region_in_place(const Unit& unit) {
+  const ir::NodePtr& node = unit.nodes[0];
+  const ir::Values taken = take_buffers(*node);
+  ir::Values lent;
+  std::vector<Destination> destinations;
+  for (const Value& result : ir::results_of(node)) {
+    const Value& old_value = taken[result.index()];
+    if (old_value && routing_.is_worth_patching(old_value)) {
+      lent.push_back(old_value);
+      continue;
+    }
+    // A kernel keeps a small state in its own fast memory.
+    if (old_value) open_->temporaries[old_value.id()] = old_value;
+    if (routing_.is_worth_patching(result)) note_copy(result);
+    for (const Memory& memory : destinations_of(result)) destinations.push_back({result, memory});
+  }
+  const auto lower_step = [&](Evaluator& evaluator, const Index&) {
+    evaluator.run_in_place(node, *open_->storage, lent, destinations);
+  };
+  launch({.domain = {}, .step = lower_step, .summary = std::string(ir::op_name(*node))});
+
+  for (const Destination& destination : destinations) memories_.try_emplace(destination.value, destination.memory);
+  for (const Value& old_value : lent) {
+    const auto number = static_cast<int>(std::ranges::find(taken, old_value) - taken.begin());
+    adopt(Value(node, number), memories_.at(old_value));
+  }
 }
 
 }  // namespace abreast::codegen

@@ -161,7 +161,9 @@ void Planner::plan_unit(const Unit& unit) {
   const std::size_t first_launch = compiled_.launches.size();
   switch (unit.route) {
     case Route::Kernel: plan_kernel(unit); break;
-    case Route::Patch: plan_patch(unit); break;
+    case Route::Patch:
+      open_->scope->regions.contains(unit.nodes.back().get()) ? plan_region_in_place(unit) : plan_patch(unit);
+      break;
     case Route::LongPrefix: plan_long_prefix(node); break;
     case Route::Library: node->as<op::MatMul>() != nullptr ? plan_product(node) : plan_factorisation(node); break;
     case Route::Host: node->as<op::Loop>() != nullptr ? plan_loop(node) : plan_branch(node); break;
@@ -211,7 +213,14 @@ std::vector<int> Planner::plan(const ir::Scope& scope, const std::vector<std::op
   for (const Unit& unit : units) {
     for (const Value& source : unit.reads) ++open.readers[source];
   }
-  for (const Value& value : owned) open.temporaries[value.id()] = value;
+  for (const Value& value : owned) {
+    // A tensor that passes through unchanged keeps its buffer. A scalar may be a loop's `until`, which needs its own.
+    if (value.rank() > 0) {
+      adopt(value, memories_.at(value));
+    } else {
+      open.temporaries[value.id()] = value;
+    }
+  }
   for (const Unit& unit : units) plan_unit(unit);
 
   std::vector<int> buffers;
@@ -219,6 +228,7 @@ std::vector<int> Planner::plan(const ir::Scope& scope, const std::vector<std::op
     if (!result.is_stored) {
       const Memory memory =
           result.destination ? *result.destination : allocate(result.value.type(), ir::op_name(result.value.node()));
+      if (!result.destination) note_copy(result.value);
       copy(result.value, memory);
       result.buffer = memory.buffer;
       result.is_stored = true;

@@ -83,6 +83,7 @@ class Planner : private Surroundings {
   void plan_branch(const ir::NodePtr& node);
 
   // notes.cpp: what explain() says of the plan.
+  void note_copy(const ir::Value& value) override;
   /// Each step of the innermost loop that the host is in waits for the device.
   void note_read_back(std::string_view purpose);
   void note_library_call(const ir::Node& node);
@@ -102,6 +103,9 @@ class Planner : private Surroundings {
   ir::Values take_over_old_value(const ir::Value& patched);
   void copy_old_value(const ir::Value& patched);
   void plan_patch(const Unit& unit);
+  /// For each result of a loop or cond, the old value whose buffer is now the node's to change, or an empty one.
+  ir::Values take_buffers(const ir::Node& node);
+  void plan_region_in_place(const Unit& unit);
   void plan_long_prefix(const ir::NodePtr& node);
 
   Routing& routing_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "codegen/lower/inner_reads.h"
 #include "cost/model.h"
 
 namespace abreast::codegen {
@@ -22,7 +23,9 @@ void for_each_inner_node(const ir::Scope& scope, const ir::Node& node,
 
 ir::Scope Routing::arrange(std::span<const ir::Value> results) {
   facts_.learn_ranges(results);
-  return ir::arrange(results, {.runs = [&](const Size& trips) { return facts_.at_most(1, trips); }});
+  ir::Scope scope = ir::arrange(results, {.runs = [&](const Size& trips) { return facts_.at_most(1, trips); }});
+  storage_.ownership().plan(scope, facts_);
+  return scope;
 }
 
 Route Routing::of(const ir::Scope& scope, const ir::Node& node) {
@@ -32,12 +35,28 @@ Route Routing::of(const ir::Scope& scope, const ir::Node& node) {
 }
 
 Storage Routing::storage_of(const ir::Scope& scope, const ir::Values& results) {
+  std::unordered_set<const ir::Node*> set_aside;
+  const Overwrites& overwrites = storage_.ownership().overwrites_in(scope);
+  for (const ir::NodePtr& node : scope.nodes) {
+    if (of(scope, *node) == Route::Kernel || !overwrites.contains(node.get())) continue;
+    for (const ir::Value& value : overwrites.at(node.get()).set_aside) set_aside.insert(&value.node());
+  }
   const auto must_store = [&](const ir::Node& node) {
     const bool computes = !is_view(node) && !node.operands.empty() && node.as<op::Index>() == nullptr;
-    return of(scope, node) != Route::Kernel || (computes && !options_.fuse);
+    return of(scope, node) != Route::Kernel || set_aside.contains(&node) || (computes && !options_.fuse);
   };
-  return storage_.of(scope,
-                     {results, must_store, [&](const ir::Node& node) { return of(scope, node) == Route::Host; }});
+  Storage storage =
+      storage_.of(scope, {results, must_store, [&](const ir::Node& node) { return of(scope, node) == Route::Host; }});
+  // Fusion reorders the nodes of kernels, so only one that is launched alone may overwrite what others read.
+  std::erase_if(storage.overwrites, [&](const auto& entry) { return of(scope, *entry.first) == Route::Kernel; });
+  // Its kernel sees only what the node itself reads. Other kernels have stored the rest, or else it gets no buffer.
+  for (auto& [node, overwrite] : storage.overwrites) {
+    std::unordered_set<const ir::Node*> inside;
+    for_each_inner_node(scope, *node, [&](const ir::Scope&, const ir::Node& inner) { inside.insert(&inner); });
+    std::erase_if(overwrite.read_ahead, [&](const ir::Value& view) { return !inside.contains(&view.node()); });
+    overwrite.set_aside.clear();
+  }
+  return storage;
 }
 
 Route Routing::choose(const ir::Scope& scope, const ir::Node& node) {
@@ -65,18 +84,26 @@ Route Routing::choose(const ir::Scope& scope, const ir::Node& node) {
   const bool is_wide = parallel_work(scope, node) > cost::device_wide_work(target_);
   const bool calls_library =
       (options_.schedule == Schedule::Device || !target_.is_gpu()) && holds_library_work(scope, node, 1, {});
-  return is_wide || calls_library ? Route::Host : Route::Kernel;
+  if (is_wide || calls_library) return Route::Host;
+  return overwrites_large_state(scope, node) ? Route::Patch : Route::Kernel;
+}
+
+bool Routing::is_worth_patching(const ir::Value& value) { return elements(value.shape()) > cost::launch_work(target_); }
+
+bool Routing::overwrites_large_state(const ir::Scope& scope, const ir::Node& node) {
+  const Overwrites& overwrites = storage_.ownership().overwrites_in(scope);
+  const auto is_large = [&](const ir::Value& old_value) { return old_value && is_worth_patching(old_value); };
+  return overwrites.contains(&node) && std::ranges::any_of(overwrites.at(&node).taken, is_large);
 }
 
 bool Routing::is_patch(const ir::Node& update) {
-  if (update.as<op::Update>() == nullptr) return false;
+  if (update.as<op::Update>() == nullptr || storage_.ownership().is_trial(update)) return false;
   const ir::Node& base = update.operands[0].node();
   const auto known = routes_.find(&base);
   const bool has_buffer = base.as<op::Param>() != nullptr || takes_whole_tensors(base) ||
                           (known != routes_.end() && known->second == Route::Patch);
   if (!has_buffer) return false;
-  const double whole = elements(update.types[0].shape);
-  return whole > cost::launch_work(target_) && cost::is_small_patch(elements(update.operands[1].shape()), whole);
+  return is_worth_patching(update.operands[0]) && is_small_part(update.operands[1], update.operands[0], facts_);
 }
 
 bool Routing::suits_library(const ir::Node& node, double steps, const std::vector<ir::Binder>& binders) {
@@ -145,8 +172,18 @@ double Routing::parallel_work(const ir::Scope& scope, const ir::Node& node) {
     return as_map(node) != nullptr ? work * facts_.magnitude(as_map(node)->trips) : work;
   }
   if (is_view(node) || node.operands.empty()) return 0;
-  if (node.as<op::Update>() != nullptr && node.operands[0].as<op::Param>() != nullptr)
+  const Ownership& ownership = storage_.ownership();
+  const bool is_in_place = ownership.overwrites_in(scope).contains(&node);
+  if (node.as<op::Update>() != nullptr &&
+      (is_in_place || ownership.is_trial(node) || node.operands[0].as<op::Param>() != nullptr)) {
     return elements(node.operands[1].shape());
+  }
+  if (const auto* scatter = node.as<op::Scatter>(); scatter != nullptr && is_in_place) {
+    // Within a GPU's kernel, all of a block's threads wait while one takes the indices in order.
+    const double waiting = target_.is_gpu() && !scatter->unique ? cost::warp * cost::warp : 0;
+    return std::min(elements(node.operands[1].shape()) + (waiting * elements(node.operands[2].shape())),
+                    elements(node.types[0].shape));
+  }
   const auto* scalar = node.as<op::Scalar>();
   return facts_.magnitude(ir::terms(node)) * (scalar != nullptr ? scalar->op->cost : 1);
 }

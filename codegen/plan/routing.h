@@ -34,6 +34,9 @@ class Routing {
   /// Whether a map would run faster as one batched op after another.
   bool wants_distribution(const ir::Scope& scope, const ir::Node& map);
 
+  /// Whether copying the value would cost more than a kernel of its own that changes it in place.
+  bool is_worth_patching(const ir::Value& value);
+
   /// The length of the chunks that a product's sums are cut into, or 0. It stands inside `steps` steps of maps.
   std::int64_t product_chunk(const ir::Node& product, double steps = 1);
 
@@ -45,6 +48,7 @@ class Routing {
  private:
   Route choose(const ir::Scope& scope, const ir::Node& node);
   bool is_patch(const ir::Node& update);
+  bool overwrites_large_state(const ir::Scope& scope, const ir::Node& node);
   /// For a node inside `steps` steps of maps, which are those of `binders`.
   bool suits_library(const ir::Node& node, double steps, const std::vector<ir::Binder>& binders);
   bool holds_library_work(const ir::Scope& scope, const ir::Node& node, double steps, std::vector<ir::Binder> binders);

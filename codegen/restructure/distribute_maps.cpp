@@ -1,8 +1,11 @@
 // Distribution of a map over its body. Ops on whole tensors take leading batch axes, so each becomes the same op on
 // its stacked operands. Elementwise ops need no rule: a map of them is itself computed by index.
 #include <algorithm>
+#include <utility>
 
+#include "codegen/lower/inner_reads.h"
 #include "codegen/restructure/passes.h"
+#include "codegen/restructure/writes.h"
 #include "cost/model.h"
 #include "ir/build.h"
 #include "ir/rewrite.h"
@@ -23,7 +26,7 @@ Shape with_leading(const Size& extent, Shape shape) {
 
 class MapBatcher {
  public:
-  MapBatcher(Size trips, const op::Loop& map) : trips_(std::move(trips)), map_(map) {}
+  MapBatcher(const op::Loop& map, SizeFacts& facts) : trips_(map.trips), map_(map), facts_(facts) {}
 
   /// The nodes are those of the step to batch, in order.
   Values run(const std::vector<ir::NodePtr>& nodes) {
@@ -77,9 +80,7 @@ class MapBatcher {
     const Values operands = stack(node.operands);
     if (node.as<op::Scatter>() == nullptr)
       return ir::results_of(ir::make_node(node.op, operands, ir::result_types(node.op, operands)));
-    Values indices(operands.begin() + 2, operands.end());
-    indices.insert(indices.begin(), ir::positions(indices[0].shape(), 0));
-    return {ir::scatter(operands[0], operands[1], indices, *node.as<op::Scatter>())};
+    return {write_in_batch(node, operands[0], std::span(operands).subspan(1))};
   }
 
   Values flatten_maps(const op::Loop& inner) const {
@@ -93,21 +94,50 @@ class MapBatcher {
     return flat;
   }
 
-  /// A map of loops is a loop of maps.
+  /// The small writes that make a large state's next value of it, first to last. None if it is made in any other way.
+  Values writes_to(const op::Loop& loop, std::size_t state) const {
+    Values writes;
+    Value value = loop.next[state];
+    for (; is_write(value); value = Value(value.operand(0))) {
+      const Shape& patch = value.operand(1).shape();
+      if (ir::varies_in(patch, map_.binder()) || ir::varies_in(patch, loop.binder())) return {};
+      if (ir::product(value.shape()).constant().value_or(INT64_MAX) <= cost::register_tile) return {};
+      if (!is_small_part(value.operand(1), value, facts_)) return {};
+      writes.insert(writes.begin(), value);
+    }
+    return value == loop.states[state] ? writes : Values();
+  }
+
+  /// A map of loops is a loop of maps. For a state that is only written to, the map yields patches and their places.
   Values interchange(const ir::Node& node, const op::Loop& inner) const {
     const Values initial = stack(node.operands);
     std::vector<ir::Type> types;
-    for (const Value& state : initial) types.push_back(state.type());
-    op::Loop outer = ir::begin_loop(inner.trips, types);
-    Values yields = inner.next;
+    std::vector<std::string> names;
+    std::vector<Values> writes;
+    Values yields;
+    for (std::size_t k = 0; k < initial.size(); ++k) {
+      types.push_back(initial[k].type());
+      names.push_back(inner.states[k].node().name);
+      if (writes.emplace_back(writes_to(inner, k)).empty()) yields.push_back(inner.next[k]);
+      for (const Value& write : writes[k]) std::ranges::copy(arguments_of(write), std::back_inserter(yields));
+    }
     yields.insert(yields.end(), inner.outputs.begin(), inner.outputs.end());
+
+    op::Loop outer = ir::begin_loop(inner.trips, types, names);
     const Values stepped = ir::map(trips_, [&](const Size& step) {
       ir::Substitution params = {{inner.index, outer.index}};
       for (std::size_t k = 0; k < types.size(); ++k) params[inner.states[k]] = ir::pick(outer.states[k], 0, step);
       return at_step(yields, step, params);
     });
-    outer.next.assign(stepped.begin(), stepped.begin() + std::ssize(types));
-    outer.outputs.assign(stepped.begin() + std::ssize(types), stepped.end());
+    auto yielded = stepped.begin();
+    for (std::size_t k = 0; k < types.size(); ++k) {
+      Value& next = outer.next.emplace_back(writes[k].empty() ? *yielded++ : outer.states[k]);
+      for (const Value& write : writes[k]) {
+        const auto first = std::exchange(yielded, yielded + std::ssize(arguments_of(write)));
+        next = write_in_batch(write.node(), next, {first, yielded});
+      }
+    }
+    outer.outputs.assign(yielded, stepped.end());
     Values results = ir::loop(outer, initial, node.name);
     for (std::size_t k = types.size(); k < results.size(); ++k) results[k] = ir::move_axis(results[k], 0, 1);
     return results;
@@ -115,6 +145,7 @@ class MapBatcher {
 
   Size trips_;
   const op::Loop& map_;
+  SizeFacts& facts_;
   ir::Substitution stacks_;
 };
 
@@ -180,14 +211,14 @@ std::optional<Rewrite> distribute_maps(Survey& survey, const ir::Scope& scope, c
   const std::int64_t chunk = cost::distributed_steps(bytes_a_step);
   const bool is_too_large = cost::distributes_in_chunks(routing.facts().magnitude(map.trips), chunk);
 
-  return [=](const ir::NodePtr& rewritten) {
+  return [=, &facts = routing.facts()](const ir::NodePtr& rewritten) {
     const op::Loop& current = *as_map(*rewritten);
     if (is_too_large) return in_chunks(current, chunk, rewritten->name);
     const ir::Scope around =
         ir::arrange(ir::results_of(rewritten), {.runs = [&](const Size& trips) { return trips == current.trips; }});
     StoragePlanner storage;
     const auto batched = nodes_to_batch(storage, around.regions.at(rewritten.get())[0], current);
-    return MapBatcher(current.trips, current).run(batched.value_or(std::vector<ir::NodePtr>()));
+    return MapBatcher(current, facts).run(batched.value_or(std::vector<ir::NodePtr>()));
   };
 }
 

@@ -6,6 +6,10 @@
 
 namespace abreast::codegen {
 
+/// Turns what only amounts to a write to a loop's state, such as a choice between the state and its update, into a
+/// plain one, which can be made in place. It needs no survey, and runs once, before the others.
+ir::Program expose_writes(const ir::Program& program);
+
 /// A map whose steps hold large work becomes one batched op after another, a chunk of steps at a time.
 std::optional<Rewrite> distribute_maps(Survey& survey, const ir::Scope& scope, const ir::Node& node);
 

@@ -17,6 +17,7 @@ struct Pass {
 };
 
 constexpr bool required = true;
+constexpr std::string_view first_pass = "expose_writes";
 
 /// A pass runs only when those above it have nothing to do, so loops have their final form before their ops are cut up.
 constexpr Pass restructuring[] = {
@@ -41,7 +42,7 @@ ir::Program run(const Pass& pass, Survey& survey, std::vector<ir::Remark>& remar
 }  // namespace
 
 std::vector<std::string_view> restructuring_names() {
-  std::vector<std::string_view> names;
+  std::vector<std::string_view> names = {first_pass};
   for (const Pass& pass : restructuring) {
     if (!pass.is_required) names.push_back(pass.name);
   }
@@ -50,6 +51,7 @@ std::vector<std::string_view> restructuring_names() {
 
 ir::Program restructure(ir::Program program, const UnitAxes& unit_axes, const ir::Target& target,
                         const Options& options, SizeFacts& facts, ir::PassContext& context) {
+  if (!context.disabled.contains(first_pass)) context.accept(first_pass, expose_writes(program), program);
   while (true) {
     Survey survey(program, unit_axes, target, options, facts);
     const auto changes = [&](const Pass& pass) {

@@ -29,6 +29,8 @@ TEST_F(GpuPlan, EachRestructuringPassIsReportedUnlessSwitchedOff) {
     EXPECT_EQ(ir::print(ir::parse(text)), text) << pass;
   };
   expect_pass("distribute_maps", {stacked, {50, 300, 300}}, traces_of_squares(stacked));
+  const auto halve_if_large = [](Expr i, Expr s) { return where(s[i - 1] > 1, set_subtensor(s[i], s[i - 1] / 2), s); };
+  expect_pass("expose_writes", {x, {1000}}, foldl(halve_if_large, {.sequences = {arange(100)}, .outputs_info = {x}}));
   expect_pass("tile_stencils", {x, {1000000}}, diffused(x, 100));
   expect_pass("split_products", {X, {100000, 5}}, dot(transpose(X), X));
   expect_pass("order_reductions", {X, {100, 100}}, sum(transpose(X)));
