@@ -71,6 +71,8 @@ class Generator {
     std::int64_t budget;
     /// Most statements are among these, at the top level and within loops and branches.
     std::vector<Statement> outer = {}, inner = {};
+    /// The chance that a loop's state is a table, which each step writes to in several places.
+    int table_chance = 8;
   };
 
   // themes.cpp
@@ -144,6 +146,11 @@ class Generator {
   State make_state(const Extent& trips, bool folds);
   State make_buffer(const Extent& trips);
   State make_recurrence();
+  State make_table();
+
+  // writes.cpp
+  /// The buffer, of integers, after a few writes. They read `versions` of it, to which they add their own.
+  Expr write_to(const Expr& buffer, const Shape& shape, std::vector<Expr>& versions, int depth);
 
   const Recipe& recipe_;
   Dice dice_;

@@ -44,6 +44,19 @@ Generator::State Generator::make_buffer(const Extent& trips) {
           }};
 }
 
+/// It holds integers, so that the places and conditions which are read from it are the same on every device.
+Generator::State Generator::make_table() {
+  const Shape row = any_shape(0, 1);
+  const Shape shape = joined({dice_.percent(60) ? extents_[0] : any_extent(row)}, row);
+  if (!affordable(shape) || shape[0].least == 0) return make_recurrence();
+  const Expr numbers = arange(shape[0].size);
+  const Expr initial = operand(shape, i64) + (row.empty() ? numbers : expand_dims(numbers, 1));
+  return {initial, shape, [=, this](const Taps& taps) {
+            std::vector<Expr> versions = {taps[0]};
+            return write_to(taps[0], shape, versions, 0);
+          }};
+}
+
 /// An affine recurrence, or one that is nearly so.
 Generator::State Generator::make_recurrence() {
   const int kind = dice_.below(10);
@@ -91,6 +104,7 @@ Generator::State Generator::make_recurrence() {
 }
 
 Generator::State Generator::make_state(const Extent& trips, bool folds) {
+  if (!recipe_.smooth && dice_.percent(theme_.table_chance)) return make_table();
   const int kind = dice_.below(12);
   if (kind <= 3 && !folds) {
     return {std::nullopt, {}, nullptr};

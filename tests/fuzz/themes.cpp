@@ -36,6 +36,8 @@ void Generator::choose_theme() {
       {{huge, many, some}, 70, 3, 150'000, bulk, elementwise},        // reductions in several kernels
   };
   theme_ = themes[kind];
+  if (focus_of(recipe_) == Focus::None && !recipe_.smooth && dice_.percent(12))  // tables that are written in place
+    theme_ = {{dice_.percent(25) ? huge : many, few, few}, 90, 1, 300'000, {&G::loop}, regions, 80};
   const std::vector<Statement> slicing = {&G::repeated_slicing, &G::repeated_slicing, &G::loop};
   const std::vector<Statement> far = {&G::far_slice, &G::far_slice, &G::far_test, &G::loop};
   if (focus_of(recipe_) == Focus::Slicing) theme_ = {{some, few, few}, 60, 2, 20'000, slicing, slicing};
