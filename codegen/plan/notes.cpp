@@ -13,22 +13,15 @@ namespace abreast::codegen {
 namespace op = ir::op;
 using ir::Value;
 
-namespace {
-
-/// "X f32[X.shape[0], 3]". A length with a long formula is given roughly, as a number.
-std::string describe_tensor(const Value& value, const SizeFacts& facts) {
+std::string Planner::describe(const ir::Type& type) const {
   constexpr std::size_t longest_formula = 32;
   std::vector<std::string> extents;
-  for (const Size& extent : value.shape()) {
+  for (const Size& extent : type.shape) {
     std::string& text = extents.emplace_back(ir::describe(extent));
-    if (text.size() > longest_formula) text = fmt::format("~{:.0f}", facts.estimate(extent));
+    if (text.size() > longest_formula) text = fmt::format("~{:.0f}", facts_.estimate(extent));
   }
-  const bool is_named = !value.node().name.empty() && value.as<op::Loop>() == nullptr;
-  return fmt::format("{}{}[{}]", is_named ? value.node().name + " " : "", ir::name_of(value.dtype()),
-                     fmt::join(extents, ", "));
+  return fmt::format("{}[{}]", ir::name_of(type.dtype), fmt::join(extents, ", "));
 }
-
-}  // namespace
 
 void Planner::note_copy(const Value& value) {
   const Ownership::State state = routing_.storage().ownership().state_of(value);
@@ -58,20 +51,28 @@ void Planner::note_library_call(const ir::Node& node) {
 void Planner::note_launches(const Unit& unit, std::size_t first) {
   const ir::Node& node = *unit.nodes[0];
   const auto* host_loop = unit.route == Route::Host ? node.as<op::Loop>() : nullptr;
-  ir::Values reads(unit.reads.begin(), unit.reads.end());
-  std::erase_if(reads, [&](const Value& value) { return value.rank() == 0 || !memories_.contains(value); });
+  ir::Values reads;
+  for (const Value& value : unit.reads) {
+    // A view of an outer scope is read where its base lies.
+    const Value& stored = memories_.contains(value) ? value : viewed(value);
+    if (stored.rank() > 0 && std::ranges::count(reads, stored) == 0) reads.push_back(stored);
+  }
   std::ranges::sort(reads, {}, &Value::id);
+  const auto describe_value = [&](const Value& value) {
+    const bool is_named = !value.node().name.empty() && value.as<op::Loop>() == nullptr;
+    return (is_named ? value.node().name + " " : "") + describe(value.type());
+  };
 
   for (Compiled::Launch& launch : std::span(compiled_.launches).subspan(first)) {
     if (host_loop != nullptr && !node.name.empty() && std::ranges::count(launch.loops, node.name) == 0)
       launch.loops.insert(launch.loops.begin(), node.name);
     if (!launch.nodes.empty()) continue;
     launch.nodes = unit.nodes;
-    if (unit.route == Route::Host || unit.route == Route::HostValue) continue;
-    for (const Value& value : reads) launch.reads.push_back(describe_tensor(value, facts_));
+    if (unit.route == Route::Host || unit.route == Route::HostValue || !launch.writes.empty()) continue;
+    for (const Value& value : reads) launch.reads.push_back(describe_value(value));
     for (const ir::NodePtr& member : unit.nodes) {
       for (const Value& result : ir::results_of(member)) {
-        if (memories_.contains(result)) launch.writes.push_back(describe_tensor(result, facts_));
+        if (memories_.contains(result)) launch.writes.push_back(describe_value(result));
       }
     }
   }

@@ -75,12 +75,14 @@ void Planner::copy(const ir::Type& type, const Memory& target,
   const auto store = [&](Evaluator& evaluator, const Index& index) {
     evaluator.group().store(target, index, element(evaluator, index));
   };
+  const std::size_t launches = compiled_.launches.size();
   launch({.domain = type.shape,
           .step = store,
           .summary = "copy",
           .lanes = 1,
           .is_elementwise = true,
           .bytes = 2 * bytes_of(type)});
+  if (compiled_.launches.size() > launches) compiled_.launches.back().writes = {describe(type)};
 }
 
 void Planner::copy(const Value& value, const Memory& target) {

@@ -83,6 +83,8 @@ class Planner : private Surroundings {
   void plan_branch(const ir::NodePtr& node);
 
   // notes.cpp: what explain() says of the plan.
+  /// "f32[X.shape[0], 3]". A length with a long formula is given roughly, as a number.
+  std::string describe(const ir::Type& type) const;
   void note_copy(const ir::Value& value) override;
   /// Each step of the innermost loop that the host is in waits for the device.
   void note_read_back(std::string_view purpose);

@@ -25,6 +25,9 @@ void reconcile_verdicts(Lines& lines) {
   const auto any_begins = [&](std::string_view start) {
     return std::ranges::any_of(lines, [&](const std::string& line) { return line.starts_with(start); });
   };
+  for (std::string& line : lines) {
+    if (line.starts_with("runs step by step") && any_begins("runs as kernel")) line.insert(0, "a part of it ");
+  }
   if (!any_begins(sequential) || !any_begins("parallel")) return;
   const std::string_view rest = any_begins("parallel:") ? "the rest runs in order: " : "within a row, ";
   for (std::string& line : lines) {

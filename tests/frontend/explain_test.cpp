@@ -49,6 +49,7 @@ TEST_P(Explain, ALaunchInALoopCountsForEachStep) {
       foldl([&](Expr H) { return tanh(dot(H, A)); }, {.outputs_info = {A}, .n_steps = 500, .name = "layers"});
   const std::string text = explained({A, B}, {iterated, dot(B, B)});
   EXPECT_GE(share_of(text, "loop layers"), 90) << text;
+  EXPECT_THAT(text, HasSubstr("loop layers\n      writes f32[1000, 1000]\n")) << "the copy of the initial state";
   EXPECT_GE(share_of(text, "library call: matmul"), 50) << text;
 }
 
@@ -71,7 +72,8 @@ TEST_P(Explain, AStepThatWaitsForItsConditionSaysSo) {
 TEST_P(Explain, NoLoopIsCalledBothParallelAndSequential) {
   const Expr x = tensor("x", f64, {100000});
   const Expr by_rows = foldl([](Expr h) { return sin(h); }, {.outputs_info = {x}, .n_steps = 1000});
-  EXPECT_THAT(explained({x}, {by_rows}), AllOf(HasSubstr("parallel across the state"), Not(HasSubstr("sequential"))));
+  EXPECT_THAT(explained({x}, {by_rows}), AllOf(HasSubstr("parallel across the state"), Not(HasSubstr("sequential")),
+                                               Not(HasSubstr("- runs step by step"))));
 
   const auto step = [](Expr v, Expr level, Expr total) { return Exprs{tanh(level + v), total + exp(level)}; };
   const Exprs split = scan(step, {.sequences = {x}, .outputs_info = {named(0.0, "level"), named(0.0, "total")}});
