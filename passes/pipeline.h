@@ -34,7 +34,7 @@ ir::Program optimise(const ir::Program& program, Context& context);
 
 /// Takes an optimised program to what codegen accepts, for the calls that pass the guards it adds to `sizes` (which
 /// knows the program's Extents and integer scalar inputs). The result has the same inputs, in order, though their
-/// types may now have constant or shared extents. It has no StopGradient, Argsort, Solve, Det or LogDet.
+/// types may now have constant or shared extents. It has no StopGradient, Solve, Det or LogDet, and only long Argsorts.
 ir::Program specialise(const ir::Program& program, ir::Assumptions& sizes, Context& context);
 
 }  // namespace abreast::passes

@@ -7,6 +7,7 @@
 #include <map>
 
 #include "codegen/plan/alignment.h"
+#include "codegen/plan/split_scatters.h"
 #include "cost/model.h"
 
 namespace abreast::codegen {
@@ -126,6 +127,7 @@ bool Fusion::scatters_from(std::size_t candidate, const ir::Node& scatter, const
   const ir::Value& patch = scatter.operands[1];
   if (unit.route != Route::Kernel || unit.domain.size() != 1 || patch.rank() == 0 || unit.domain[0] != patch.shape()[0])
     return false;
+  if (is_better_through_tables(routing_, scatter)) return false;
   bool is_consumer = false;
   for (const auto& [source, aligned] : reads.aligned) {
     const auto producer = candidate_of_.find(&source.node());

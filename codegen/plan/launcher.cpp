@@ -175,7 +175,7 @@ Launcher::Lowered Launcher::lower_to_fit(const Job& job, Traversal traversal) {
 Launcher::Traversal Launcher::choose_traversal(const Job& job) {
   const DType index_type = target_.is_gpu() ? i32 : i64;
   Traversal traversal{.layout = {.threads = 2}, .axes = job.domain.size()};
-  if (job.lanes > 1) {
+  if (job.lanes > 1 || job.is_scalar) {
     traversal.layout = {.lanes = job.lanes,
                         .threads = job.lanes,
                         .register_limit = cost::largest_shared_tile,

@@ -24,6 +24,8 @@ struct Job {
   std::string summary;
   /// If not 0, the lanes that serve a step, which are then a whole block.
   int lanes = 0;
+  /// A step is scalar code, and so a block of one thread. That suits a CPU, where lanes would only take turns.
+  bool is_scalar = false;
   /// The step holds no op on whole tensors, so its axes may be traded for loops within it.
   bool is_elementwise = false;
   /// On the CPU, steps run in order.

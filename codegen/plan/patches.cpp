@@ -6,6 +6,7 @@
 
 #include "codegen/lower/shared_adds.h"
 #include "codegen/plan/planner.h"
+#include "codegen/plan/split_scatters.h"
 #include "ir/build.h"
 
 namespace abreast::codegen {
@@ -18,11 +19,6 @@ namespace {
 ir::Combine combine_of(const ir::Node& node) {
   const auto* scatter = node.as<op::Scatter>();
   return scatter != nullptr ? scatter->combine : node.as<op::Update>()->combine;
-}
-
-bool has_atomic(const ir::Target& target, ir::Combine how, DType dtype) {
-  if (!target.is_gpu()) return dtype != boolean;
-  return ir::byte_width(dtype) >= 4 && (how == ir::Combine::Add || !ir::is_float(dtype));
 }
 
 /// Lowers the combining of a Scatter's or an Update's patch into `whole`.
@@ -170,12 +166,19 @@ void Planner::plan_patch(const Unit& unit) {
     if (steps_are_elements) return writer.write_element(evaluator, step);
     evaluator.run_step(producers, *open_->storage, step, destinations, [&] { writer.write_part(evaluator, step); });
   };
-  launch({.domain = steps_are_elements ? patch.shape() : unit.domain,
-          .step = lower_step,
-          .summary = std::string(ir::op_name(patched.node())),
-          .lanes = 1,
-          .in_order = writer.may_collide(),
-          .bytes = 3 * bytes_of(patch.type())});
+  const cost::ScatterSplit split = producers.empty() ? scatter_split(routing_, patched.node()) : cost::ScatterSplit{};
+  if (split.kind == cost::ScatterSplit::Kind::Tables) {
+    scatter_through_tables(patched, split);
+  } else if (split.kind == cost::ScatterSplit::Kind::Owners) {
+    scatter_by_owners(patched, split);
+  } else {
+    launch({.domain = steps_are_elements ? patch.shape() : unit.domain,
+            .step = lower_step,
+            .summary = std::string(ir::op_name(patched.node())),
+            .lanes = 1,
+            .in_order = writer.may_collide(),
+            .bytes = 3 * bytes_of(patch.type())});
+  }
 
   for (const Destination& destination : destinations) memories_.try_emplace(destination.value, destination.memory);
   for (const Value& input : set_aside) release(memories_.extract(input).mapped().buffer);

@@ -8,6 +8,7 @@
 
 #include "codegen/plan/fusion.h"
 #include "codegen/plan/launcher.h"
+#include "cost/scatters.h"
 
 namespace abreast::codegen {
 
@@ -109,6 +110,11 @@ class Planner : private Surroundings {
   ir::Values take_buffers(const ir::Node& node);
   void plan_region_in_place(const Unit& unit);
   void plan_long_prefix(const ir::NodePtr& node);
+
+  // split_scatters.cpp and radix_sort.cpp
+  void scatter_through_tables(const ir::Value& patched, const cost::ScatterSplit& split);
+  void scatter_by_owners(const ir::Value& patched, const cost::ScatterSplit& split);
+  void plan_radix_sort(const ir::NodePtr& node);
 
   Routing& routing_;
   SizeFacts& facts_;

@@ -61,6 +61,7 @@ Storage Routing::storage_of(const ir::Scope& scope, const ir::Values& results) {
 
 Route Routing::choose(const ir::Scope& scope, const ir::Node& node) {
   if (node.as<op::Scatter>() != nullptr || is_patch(node)) return Route::Patch;
+  if (node.as<op::Argsort>() != nullptr) return Route::RadixSort;
   if (suits_library(node, 1, {})) return Route::Library;
   if (node.as<op::Prefix>() != nullptr) {
     const Shape& shape = node.types[0].shape;
@@ -144,7 +145,7 @@ std::int64_t Routing::product_chunk(const ir::Node& product, double steps) {
 bool Routing::holds_library_work(const ir::Scope& scope, const ir::Node& node, double steps,
                                  std::vector<ir::Binder> binders) {
   const auto regions = scope.regions.find(&node);
-  if (regions == scope.regions.end()) return suits_library(node, steps, binders);
+  if (regions == scope.regions.end()) return node.as<op::Argsort>() != nullptr || suits_library(node, steps, binders);
   if (const op::Loop* map = as_map(node)) {
     steps *= facts_.magnitude(map->trips);
     binders.push_back(map->binder());
@@ -224,7 +225,7 @@ bool Routing::fits_in_kernel(const ir::Scope& scope, const ir::Node& node) {
                                [&](const Size& extent) { return ir::bounds(extent, range_inside).upper.has_value(); });
   };
   return std::ranges::all_of(holders, [&](const ir::Node* holder) {
-    return std::ranges::all_of(holder->types, is_bounded, &ir::Type::shape) &&
+    return holder->as<op::Argsort>() == nullptr && std::ranges::all_of(holder->types, is_bounded, &ir::Type::shape) &&
            (holder->as<op::Linalg>() == nullptr || is_bounded(holder->operands[0].shape()));
   });
 }

@@ -13,6 +13,7 @@ enum class Route : std::uint8_t {
   Kernel,      // in a generated kernel, perhaps with other nodes
   Patch,       // a kernel changes part of a buffer in place
   LongPrefix,  // several kernels share one scan
+  RadixSort,
   Library,
   Host,       // a loop or branch whose regions the host runs
   HostValue,  // a size or a check that the host needs; never the route of a stored node

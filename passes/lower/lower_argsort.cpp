@@ -2,9 +2,16 @@
 // each finds by bisection how many of the elements before it come from the left run, and so which element is its own.
 #include "passes/lower/lower_argsort.h"
 
+#include <algorithm>
 #include <bit>
+#include <functional>
+#include <limits>
+#include <unordered_set>
 
 #include "cost/model.h"
+#include "cost/sorts.h"
+#include "ir/scope.h"
+#include "ir/variation.h"
 #include "passes/support/graph.h"
 
 namespace abreast::passes {
@@ -108,11 +115,58 @@ Value order_by_merging(const Value& keys, ir::Assumptions& sizes) {
   return ir::reshape(ir::loop(std::move(sort), initial, "sort")[1], keys.shape());
 }
 
+/// Whether the map's steps are so alike that codegen can run each of its ops for all of them at once.
+bool can_be_batched(const Node& node, ir::Assumptions& sizes) {
+  const auto* map = node.as<op::Loop>();
+  if (map == nullptr || !map->parallel) return false;
+  const auto is_in_step = [&](const Node& inner) { return inner.varies_in(map->binder()); };
+  const auto is_regular = [&](const NodePtr& inner) {
+    const auto* loop = inner->as<op::Loop>();
+    const auto varies = [&](const ir::Type& type) { return ir::varies_in(type.shape, map->binder()); };
+    return inner->as<op::Cond>() == nullptr && std::ranges::none_of(inner->types, varies) &&
+           (loop == nullptr || (!loop->until && !ir::varies_in(loop->trips, map->binder())));
+  };
+  return std::ranges::all_of(ir::reachable(map->outputs, is_in_step), is_regular) && sizes.at_most(1, map->trips);
+}
+
+/// A radix sort takes several kernels, so no kernel can hold the loops around it.
+bool suits_radix(const Node& sort, std::span<const Node* const> loops, ir::Assumptions& sizes,
+                 const ir::Target& target) {
+  const Value& keys = sort.operands[0];
+  const Size& length = keys.shape().back();
+  if (!sizes.at_most(cost::shortest_radix_sort(target, ir::byte_width(keys.dtype())), length) ||
+      !sizes.at_most(length, std::numeric_limits<std::int32_t>::max())) {
+    return false;
+  }
+  return loops.empty() || sizes.at_most(cost::keys_to_serialise_loop(target), ir::product(keys.shape())) ||
+         (loops.size() == 1 && can_be_batched(*loops[0], sizes));
+}
+
+/// The sorts that a radix sort would not suit, in some place where they are evaluated.
+std::unordered_set<const Node*> sorts_to_lower(const Program& program, ir::Assumptions& sizes,
+                                               const ir::Target& target) {
+  std::unordered_set<const Node*> sorts;
+  std::vector<const Node*> loops;
+  const std::function<void(const ir::Scope&)> visit = [&](const ir::Scope& scope) {
+    for (const NodePtr& node : scope.nodes) {
+      if (node->as<op::Argsort>() && !suits_radix(*node, loops, sizes, target)) sorts.insert(node.get());
+      const auto regions = scope.regions.find(node.get());
+      if (regions == scope.regions.end()) continue;
+      if (node->as<op::Loop>()) loops.push_back(node.get());
+      std::ranges::for_each(regions->second, visit);
+      if (node->as<op::Loop>()) loops.pop_back();
+    }
+  };
+  visit(ir::arrange(program.outputs, {.runs = [&](const Size& trips) { return sizes.at_most(1, trips); }}));
+  return sorts;
+}
+
 }  // namespace
 
 Program lower_argsort(const Program& program, ir::Assumptions& sizes, const ir::Target& target) {
-  return ir::rewrite(program, [&](const NodePtr& node, const Node& /*original*/) -> std::optional<Values> {
-    if (!node->as<op::Argsort>()) return std::nullopt;
+  const std::unordered_set<const Node*> sorts = sorts_to_lower(program, sizes, target);
+  return ir::rewrite(program, [&](const NodePtr& node, const Node& original) -> std::optional<Values> {
+    if (!sorts.contains(&original)) return std::nullopt;
     const Value& operand = node->operands[0];
     const Value keys = operand.dtype() == boolean ? ir::cast(operand, u8) : operand;
     const bool is_short = sizes.at_most(keys.shape().back(), cost::longest_counted_sort(target));

@@ -1,0 +1,101 @@
+// Sorts that are long enough to go by digits, against the interpreter.
+#include <cmath>
+#include <limits>
+
+#include "tests/codegen/checked.h"
+
+namespace abreast::support {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+
+class LongSorts : public CheckedTest {
+ protected:
+  /// Every bit varies, and most values come several times.
+  static Tensor keys(DType dtype, const Extents& shape) {
+    const std::vector<double> noise = values_of(random_tensor(shape));
+    return with_element_type(dtype, [&]<class T>(T) {
+      using Limits = std::numeric_limits<T>;
+      std::vector<T> values = {Limits::max(), Limits::lowest(), Limits::min(), T{0}, Limits::max()};
+      if constexpr (std::is_floating_point_v<T>) {
+        values.insert(values.end(), {Limits::quiet_NaN(), -Limits::quiet_NaN(), Limits::infinity(), -Limits::infinity(),
+                                     T{-0.0}, Limits::denorm_min(), -Limits::denorm_min()});
+      }
+      for (std::size_t k = values.size(); k < noise.size(); ++k) {
+        if (k % 3 == 0) {
+          values.push_back(values[static_cast<std::size_t>(std::abs(noise[k]) * static_cast<double>(k % 100))]);
+        } else if constexpr (std::is_floating_point_v<T>) {
+          values.push_back(static_cast<T>(std::ldexp(noise[k], static_cast<int>(k % 61) - 30)));
+        } else {
+          const auto bits = static_cast<std::uint64_t>(std::abs(noise[k]) * 0x1p52) * 0x9e3779b97f4a7c15U;
+          values.push_back(static_cast<T>(std::is_same_v<T, bool> ? bits >> 63U : bits));
+        }
+      }
+      return Tensor::from(values, shape);
+    });
+  }
+
+  static std::string explain_checked(const Expr& x, const Expr& result, const Tensor& argument) {
+    return checked({x}, {result}, {argument}, {}, 0).function().explain();
+  }
+
+  const char* const by_digits = "a move by one digit";
+};
+ON_COMPILED_BACKENDS(LongSorts);
+
+TEST_P(LongSorts, AreStableInEveryType) {
+  for (const DType dtype : {boolean, i8, u8, i16, u16, i32, u32, i64, u64, f32, f64}) {
+    const Expr x = vector("x", dtype);
+    EXPECT_THAT(explain_checked(x, argsort(x), keys(dtype, {17001})), HasSubstr(by_digits));
+  }
+}
+
+TEST_P(LongSorts, EndAnywhereInAChunk) {
+  const Expr x = vector("x", f32);
+  for (const std::int64_t length : {256, 257, 1000, 4096, 4097, 16384, 16385, 300001}) {
+    EXPECT_THAT(explain_checked(x, argsort(x), keys(f32, {length})), HasSubstr(by_digits)) << length;
+  }
+}
+
+TEST_P(LongSorts, KeepEqualKeysInPlace) {
+  const Expr x = vector("x", f32);
+  for (const double key : {0.0, not_a_number}) {
+    explain_checked(x, argsort(x), tensor_of(f32, {17001}, std::vector<double>(17001, key)));
+  }
+}
+
+TEST_P(LongSorts, TakeRowsAndColumns) {
+  const Expr x = matrix("x", f32);
+  explain_checked(x, argsort(x), keys(f32, {3, 17001}));
+  explain_checked(x, sort(x * 2), keys(f32, {40, 300}));
+  explain_checked(x, argsort(x, 0), keys(f32, {300, 5}));
+  explain_checked(x, argsort(x), tensor_of(f32, {0, 300}, {}));
+}
+
+TEST_P(LongSorts, InAMapRunForAllStepsAtOnce) {
+  const Expr x = matrix("x");
+  const Expr medians = scan([](Expr row) { return sort(row)[300]; }, {.sequences = {x}});
+  const Compiled f = checked({x}, {medians}, {random_tensor({100, 600})});
+  EXPECT_THAT(f.function().explain(), HasSubstr(by_digits));
+  EXPECT_LT(f.stats().launches, 20);
+}
+
+TEST_P(LongSorts, InALoopGoByDigitsOnlyIfTheyOutlastTheirLaunches) {
+  const Expr x = vector("x", f32);
+  const Expr drive = constant(tensor_of(f32, {2}, {-1, 2}));
+  const Expr last =
+      scan([](Expr scale, Expr v) { return sort(v * scale); }, {.sequences = {drive}, .outputs_info = {x}});
+  EXPECT_THAT(explain_checked(x, last[-1], random_tensor({600}, f32)), Not(HasSubstr(by_digits)));
+  EXPECT_THAT(explain_checked(x, last[-1], random_tensor({70000}, f32)), HasSubstr(by_digits));
+}
+
+TEST_P(LongSorts, ThatCannotLeaveABranchKeepItsMapInOneKernel) {
+  const Expr x = matrix("x", f32), picks = vector("picks", i64);
+  const Expr picked = scan([&](Expr i) { return cond(i > 0, argsort(x[picks[0]])[i], i); }, {.sequences = {picks}});
+  const Compiled f = checked({x, picks}, {picked}, {random_tensor({2, 300}, f32), tensor_of(i64, {3}, {1, 0, 299})});
+  EXPECT_THAT(f.function().explain(), Not(HasSubstr(by_digits)));
+}
+
+}  // namespace
+}  // namespace abreast::support
