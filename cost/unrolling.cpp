@@ -98,7 +98,13 @@ FoldPlan plan_fold(const ir::Target& target, double extent, int lanes, double co
     // A lone dot product has nothing to do while it waits for memory, but ask for more.
     constexpr double two_loads = 2;
     constexpr int dot_run = 64;
-    return target.is_gpu() && cost <= two_loads && chain >= long_row ? FoldPlan{.run = dot_run} : FoldPlan{};
+    if (cost > two_loads) return {};
+    // SIMD lanes that each have a row load runs of it, which is much cheaper than gathering each element. Where they
+    // share a row, whole runs need no mask.
+    constexpr int two_vectors = 2;
+    if (!target.is_gpu() && lanes == 1) return {.run = chain > short_run ? short_run : 1};
+    if (!target.is_gpu()) return {.run = chain > two_vectors ? two_vectors : 1};
+    return {.run = chain >= long_row ? dot_run : 1};
   }
   constexpr double plain_chain_alone = 32, plain_chain_of_a_lane = 4;  // too short to gain from runs
   if (!is_product && chain <= (lanes == 1 ? plain_chain_alone : plain_chain_of_a_lane)) return {};

@@ -41,9 +41,7 @@ Values Access::load(int count, bool leaps) {
     for (int i = 0; i < count; ++i) values.push_back(out_.load(element_, element_at(pointer, i), !buffer_.written));
   } else {
     const auto contiguous = [&](const Value& pointer) {
-      const int bytes = vector_.lanes * vector_.bits / 8;
-      if (leaps)
-        prefetch(pointer, (offset_.stride < 0 ? -1 : 1) * (prefetch_distance + std::max(bytes, cache_line)), bytes);
+      if (leaps) prefetch_past(pointer);
       Values vectors;
       for (int i = 0; i < count; ++i) vectors.push_back(load_vector(element_at(pointer, i)));
       return vectors;
@@ -54,7 +52,7 @@ Values Access::load(int count, bool leaps) {
   return values;
 }
 
-void Access::store(Values values) {
+void Access::store(Values values, bool leaps) {
   for (Value& value : values) value = to_memory(value);
   if (offset_.is_uniform()) {
     const Value pointer = out_.address(element_, buffer_.pointer, offset_.base);
@@ -66,6 +64,7 @@ void Access::store(Values values) {
   }
   for (Value& value : values) value = out_.widen(value, mask_.lanes());
   const auto contiguous = [&](const Value& pointer) {
+    if (leaps) prefetch_past(pointer);
     store_vector(values[0], pointer);
     return Values{};
   };
@@ -165,9 +164,11 @@ void Access::store_vector(const Value& value, const Value& pointer) {
   }
 }
 
-/// Fetches so many bytes, `distance` past those at `pointer`. It is to the second cache, since the first can wait for
-/// few lines at once.
-void Access::prefetch(const Value& pointer, int distance, int bytes) {
+/// Fetches a vector that lies further along the row. It is to the second cache, since the first can wait for few lines
+/// at once.
+void Access::prefetch_past(const Value& pointer) {
+  const int bytes = vector_.lanes * vector_.bits / 8;
+  const int distance = (offset_.stride < 0 ? -1 : 1) * (prefetch_distance + std::max(bytes, cache_line));
   const auto word = [](int value) { return constant(Type::integer(32), value); };
   for (int line = 0; line < bytes; line += cache_line) {
     const Value target = out_.address(Type::integer(8), pointer, word(distance + line));

@@ -20,9 +20,9 @@ class Access {
 
   Access(Writer& out, int vector_bytes, Buffer buffer, Offset offset, Mask mask);
 
-  /// `leaps` says that a loop repeats it at places far apart, so what later blocks will read is worth prefetching.
+  /// `leaps` says that a loop repeats it at places far apart, so what later blocks will use is worth prefetching.
   Values load(int count, bool leaps);
-  void store(Values values);
+  void store(Values values, bool leaps);
   void accumulate(const Value& value, const std::function<Value(const Value&, const Value&)>& combine);
 
  private:
@@ -46,7 +46,7 @@ class Access {
   Value alignment() const;
   Value load_vector(const Value& pointer);
   void store_vector(const Value& value, const Value& pointer);
-  void prefetch(const Value& pointer, int distance, int bytes);
+  void prefetch_past(const Value& pointer);
   Scattered scatter();
   std::vector<Piece> pieces(int count) const;
   Values load_scattered(int count);

@@ -140,7 +140,7 @@ attributes #0 = {{ nounwind "prefer-vector-width"="{7}" "min-legal-vector-width"
       }
       case Code::Load: return emit_load(id);
       case Code::Element: return define(id, results_[instruction.operands[0]][instruction.number]);
-      case Code::Store: return access(id).store(operands(id, 1));
+      case Code::Store: return access(id).store(operands(id, 1), leaps(instruction));
       case Code::Accumulate: return emit_accumulate(id);
       case Code::Prefetch: return;  // the processor follows a sequence by itself
       case Code::Variable: return emit_variable(id);
@@ -173,11 +173,11 @@ attributes #0 = {{ nounwind "prefer-vector-width"="{7}" "min-legal-vector-width"
             context_.mask};
   }
 
-  /// Whether a load walks down the columns of a wide matrix.
-  bool leaps(const Instruction& load) const {
-    if (context_.loop < 0 || kernel_.buffers[load.number].shared) return false;
-    const std::optional<std::int64_t> pace = offsets_.pace(load.operands[0], context_.loop);
-    const std::int64_t followed = followed_bytes / ir::byte_width(load.type);
+  /// Whether a load or store walks down the columns of a wide matrix.
+  bool leaps(const Instruction& moved) const {
+    if (context_.loop < 0 || kernel_.buffers[moved.number].shared) return false;
+    const std::optional<std::int64_t> pace = offsets_.pace(moved.operands[0], context_.loop);
+    const std::int64_t followed = followed_bytes / ir::byte_width(moved.type);
     return !pace || *pace >= followed || *pace <= -followed;
   }
 

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "cost/model.h"
+#include "cost/accesses.h"
 
 namespace abreast::codegen {
 
@@ -80,8 +80,9 @@ void Group::profile_access(const Memory& element) {
   const auto between =
       change([&](const Size& symbol) { return std::ranges::find(counters_, symbol) == counters_.end(); });
   if (within == 0) return;
+  const double weight = between == 0 ? cost::weight_of_common_access(builder_.target()) : 1;
   (is_near(within) && !is_near(between) ? profile_.accesses_along_step : profile_.accesses_across_steps) +=
-      builder_.frequency();
+      weight * builder_.frequency();
 }
 
 void Group::profile_walk(const Tile& tile, const Index& index) {

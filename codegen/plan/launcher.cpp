@@ -114,7 +114,8 @@ std::optional<Launcher::Lowered> Launcher::lower(const Job& job, const Traversal
   };
 
   const int groups = layout.threads / layout.lanes;
-  const Size blocks = traversal.rows > 0
+  const Size blocks = traversal.tiles ? ir::product(traversal.tiles->grid(domain))
+                      : traversal.rows > 0
                           ? ir::ceil_div(ir::product(std::span(domain).first(domain.size() - 1)), traversal.rows) *
                                 ir::ceil_div(domain.back(), groups)
                           : ir::ceil_div(ir::product(domain), std::int64_t{groups} * layout.steps_a_thread);
@@ -127,7 +128,9 @@ std::optional<Launcher::Lowered> Launcher::lower(const Job& job, const Traversal
     });
   };
   const auto run_block = [&](const Size& block) {
-    if (traversal.rows > 0) {
+    if (traversal.tiles) {
+      traversal.tiles->visit(group, domain, block, visit);
+    } else if (traversal.rows > 0) {
       step_number = visit_column(b, domain, block, traversal.rows, visit);
     } else if (layout.steps_a_thread > 1) {
       visit_runs(b, domain, block * groups + group.place(), layout.steps_a_thread, visit);
@@ -210,6 +213,15 @@ Launcher::Traversal Launcher::choose_traversal(const Job& job) {
   traversal.index_type = index_type;
   if (layout.lanes > 1) return traversal;
 
+  if (job.is_elementwise && domain.size() == job.domain.size() &&
+      cost::may_tile_transposes(target_, steps, trial.profile))
+    traversal.tiles = find_transposed_tiles(routing_, surroundings_, domain, job.step);
+  if (traversal.tiles) {
+    layout.threads = traversal.tiles->tile.threads;
+    layout.steps_a_thread = traversal.tiles->tile.run;
+    layout.reason = "an operand lies transposed, so each block takes a tile";
+    return traversal;
+  }
   if (trial.profile.divides && domain.size() > 1) {
     const double row = facts_.magnitude(domain.back());
     traversal.rows = 1;

@@ -12,6 +12,7 @@
 #include "codegen/plan/routing.h"
 #include "codegen/plan/slot_map.h"
 #include "codegen/plan/staging.h"
+#include "codegen/plan/transposes.h"
 
 namespace abreast::codegen {
 
@@ -51,6 +52,7 @@ class Launcher {
     bool takes_turns = false;
     DType index_type = i64;
     std::vector<StagedWindow> staged = {};
+    std::optional<TransposedTiles> tiles = std::nullopt;
   };
   struct Lowered {
     kernel::Built built;

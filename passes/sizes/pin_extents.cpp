@@ -62,6 +62,8 @@ class Candidates {
       for (const Value& operand : node.operands) want(std::span(operand.shape()).last(2), cost::unrolled_extent);
     } else if (node.as<op::MatMul>() && is_narrow(node)) {
       want(node.types[0].shape, cost::unrolled_extent);
+    } else if (node.as<op::MatMul>() && has_many_dot_products(node)) {
+      want(std::span(node.operands[0].shape()).last(1), cost::unrolled_extent);
     }
   }
 
@@ -69,6 +71,12 @@ class Candidates {
   bool is_narrow(const Node& product) {
     return sizes_.at_most(cost::long_sums, product.operands[0].shape().back()) &&
            sizes_.at_most(ir::product(product.types[0].shape), cost::few_entries);
+  }
+
+  /// Whether it is a tall matrix times a vector. Short rows of a known length are loaded whole, and not gathered.
+  bool has_many_dot_products(const Node& product) {
+    const Shape& shape = product.types[0].shape;
+    return shape[1] == Size(1) && sizes_.at_most(cost::long_sums, shape[0]);
   }
 
   void visit_in_step(const Node& node) {

@@ -1,0 +1,30 @@
+// What the pattern of a kernel's accesses costs. Sizes given as doubles are magnitudes, as in model.h.
+#pragma once
+
+#include <optional>
+
+#include "cost/model.h"
+
+namespace abreast::cost {
+
+/// What an access to one place by all steps counts for in a StepProfile, beside one for which each has its own.
+double weight_of_common_access(const ir::Target& target);
+
+/// The elementwise steps that a block takes if some of their operands lie transposed.
+struct TransposedTile {
+  /// A thread keeps to one column, and takes so many neighbouring rows at once: whole lines or sectors of those
+  /// operands.
+  int run = 1;
+  int columns = 1;
+  /// The runs down a column, which threads share out on the GPU and take in turn on the CPU.
+  int runs = 1;
+  int threads = 1;
+  /// The operands that there is room for in shared memory.
+  int most_staged = 0;
+};
+/// Whether it is worth looking for such operands.
+bool may_tile_transposes(const ir::Target& target, double steps, const StepProfile& step);
+/// Nothing for matrices so small that they would leave most of a tile empty. Their lines stay in the cache anyway.
+std::optional<TransposedTile> transposed_tile(const ir::Target& target, double rows, double columns, int element_bytes);
+
+}  // namespace abreast::cost
