@@ -31,7 +31,6 @@ Orders gpu_orders(Kind kind, DType dtype) {
 /// A few matrices leave SIMD lanes idle, and then only one that fits in registers is worth a kernel.
 Orders cpu_orders(Kind kind) {
   switch (kind) {
-    case Kind::Eigh: return {.few = 8, .many = 16};
     case Kind::Qr: return {.few = 8, .many = 32};
     case Kind::Inverse: return {.few = 8, .many = 60};
     default: return {.few = 8, .many = 64};

@@ -314,7 +314,8 @@ void Evaluator::for_each_row(const Shape& rows, const Size& length, const Group:
 
 void Evaluator::run_linalg(const Task& task) {
   const ir::Node& node = *task.node;
-  const ir::Values results = ir::results_of(task.node);
+  ir::Values results = ir::results_of(task.node);
+  while (results.size() > 1 && !task.storage->used.contains(results.back())) results.pop_back();
   Shape batch = part_shape(node.operands[0], task.leading);
   batch.resize(batch.size() - 2);
 
@@ -324,7 +325,7 @@ void Evaluator::run_linalg(const Task& task) {
     for (const Value& operand : node.operands) {
       sources.push_back({operand.dtype(), part_shape(operand, item), part(operand, item), cost(operand)});
     }
-    return lower_linalg(group_, *node.as<op::Linalg>(), sources);
+    return lower_linalg(group_, *node.as<op::Linalg>(), sources, results.size());
   };
   if (batch.empty()) {
     const std::vector<Tile> tiles = factor(task.leading);

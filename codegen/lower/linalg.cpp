@@ -21,12 +21,23 @@ Tile Workspace::copy(const MatrixSource& source) {
   return tile;
 }
 
+Tile Workspace::identity(DType dtype, const Shape& shape) {
+  Builder& b = group_.builder();
+  return copy({dtype, shape, [&](const Index& at) { return b.cast(b.is_equal(at[0], at[1]), dtype); }});
+}
+
 void Workspace::run(const Builder::Action& algorithm) {
   if (in_registers_) {
     group_.unrolled(algorithm);
   } else {
     algorithm();
   }
+}
+
+Id reduce(Group& group, ir::Monoid monoid, DType dtype, const Size& extent,
+          const std::function<Id(const Size&)>& term) {
+  const auto terms = [&](const Size& k) { return std::vector<Tuple>{{term(k)}}; };
+  return fold(group, {extent, {{monoid, {dtype}}}, terms, cost::never_unrolled, true})[0][0];
 }
 
 Size find_largest(Group& group, const Size& first, const Size& count, const std::function<Id(const Size&)>& entry) {
@@ -55,28 +66,33 @@ namespace {
 
 using Kind = ir::op::Linalg::Kind;
 
-std::vector<Tile> run_algorithm(Group& group, const ir::op::Linalg& op, const std::vector<MatrixSource>& operands) {
+std::vector<Tile> run_algorithm(Group& group, const ir::op::Linalg& op, const std::vector<MatrixSource>& operands,
+                                std::size_t wanted) {
   const MatrixSource& a = operands[0];
+  const std::optional<std::int64_t> order = a.shape[0].constant();
+  const bool by_rows = !group.fits_registers(a.shape) && order &&
+                       cost::holds_a_row_a_lane(group.builder().target(), a.dtype, *order, group.lanes());
   switch (op.kind) {
-    case Kind::Inverse: {
-      const std::optional<std::int64_t> order = a.shape[0].constant();
-      const bool by_rows = !group.fits_registers(a.shape) && order &&
-                           cost::holds_a_row_a_lane(group.builder().target(), a.dtype, *order, group.lanes());
-      return {by_rows ? invert_by_rows(group, a) : invert(group, a)};
-    }
-    case Kind::Lu: return factor_lu(group, a);
+    case Kind::Inverse: return {by_rows ? invert_by_rows(group, a) : invert(group, a)};
+    case Kind::Lu: return by_rows ? factor_lu_by_rows(group, a) : factor_lu(group, a);
     case Kind::Cholesky: return {factor_cholesky(group, a)};
-    case Kind::SolveTriangular: return {solve_triangular(group, op, a, operands[1])};
+    case Kind::SolveTriangular: {
+      const MatrixSource& right = operands[1];
+      const bool by_shuffles = by_rows && group.lanes() == group.shuffle_lanes() &&
+                               right.shape[1].constant().value_or(INT64_MAX) <= cost::unrolled_extent;
+      return {by_shuffles ? solve_triangular_by_rows(group, op, a, right) : solve_triangular(group, op, a, right)};
+    }
     case Kind::Qr: return factor_qr(group, a);
-    case Kind::Eigh: return diagonalise(group, a);
+    case Kind::Eigh: return diagonalise(group, a, wanted > 1);
     default: ir::bug("linear algebra that the passes should have lowered");
   }
 }
 
 /// Every lane does all of it, in registers, which is quicker than lanes that wait for each other at every column.
-std::vector<Tile> run_in_every_lane(Group& group, const ir::op::Linalg& op, const std::vector<MatrixSource>& operands) {
+std::vector<Tile> run_in_every_lane(Group& group, const ir::op::Linalg& op, const std::vector<MatrixSource>& operands,
+                                    std::size_t wanted) {
   std::vector<Tile> results;
-  group.with_register_limit(cost::register_tile, [&] { results = run_algorithm(group, op, operands); });
+  group.with_register_limit(cost::register_tile, [&] { results = run_algorithm(group, op, operands, wanted); });
   for (Tile& result : results) {
     if (group.fits_registers(result.shape)) continue;
     Tile stored = group.in_memory(result.dtype, result.shape);
@@ -105,21 +121,22 @@ Tile solve_a_column_a_lane(Group& group, const ir::op::Linalg& op, const MatrixS
 
 }  // namespace
 
-std::vector<Tile> lower_linalg(Group& group, const ir::op::Linalg& op, const std::vector<MatrixSource>& operands) {
+std::vector<Tile> lower_linalg(Group& group, const ir::op::Linalg& op, const std::vector<MatrixSource>& operands,
+                               std::size_t wanted) {
   const MatrixSource& a = operands[0];
   const auto order = static_cast<std::int64_t>(group.builder().facts().magnitude(a.shape[1]));
   group.profile().largest_matrix_order = std::max(group.profile().largest_matrix_order, order);
-  if (op.kind == Kind::Inverse) group.profile().inverts = true;
+  if (op.kind == Kind::Inverse || op.kind == Kind::Lu) group.profile().inverts = true;
   const auto fits = [&](const MatrixSource& operand) { return group.fits_registers(operand.shape); };
   if (group.lanes() == 1 || !constant_shape(a.shape) || std::ranges::all_of(operands, fits))
-    return run_algorithm(group, op, operands);
+    return run_algorithm(group, op, operands, wanted);
 
   if (op.kind == Kind::SolveTriangular && operands[1].shape[1] != Size(1)) {
     if (cost::solves_a_column_a_lane(order)) return {solve_a_column_a_lane(group, op, a, operands[1])};
   } else if (cost::factors_in_every_lane(ir::product(a.shape).offset(), a.cost)) {
-    return run_in_every_lane(group, op, operands);
+    return run_in_every_lane(group, op, operands, wanted);
   }
-  return run_algorithm(group, op, operands);
+  return run_algorithm(group, op, operands, wanted);
 }
 
 }  // namespace abreast::codegen
