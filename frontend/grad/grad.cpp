@@ -7,6 +7,7 @@
 #include "frontend/grad/forward.h"
 #include "frontend/grad/reverse.h"
 #include "frontend/ops/operand.h"
+#include "frontend/ops/size_choice.h"
 #include "ir/op_fields.h"
 #include "ir/rewrite.h"
 #include "passes/pipeline.h"
@@ -81,6 +82,19 @@ Values stabilised(const Values& outputs, const Values& variables) {
   return stable == hidden ? outputs : ir::substitute(stable, restore);
 }
 
+/// 1 at one position, in row-major order, and 0 elsewhere.
+Value one_hot(const Type& type, const Size& position) {
+  const Value is_here = ir::equal(ir::iota(ir::product(type.shape)), ir::from_size(position));
+  return ir::reshape(ir::cast(is_here, type.dtype), type.shape);
+}
+
+/// The derivatives of y by x, with the axes of y and then those of x.
+Value as_block(const Value& derivatives, const Value& y, const Value& x) {
+  Shape shape = y.shape();
+  shape.insert(shape.end(), x.shape().begin(), x.shape().end());
+  return ir::reshape(derivatives, shape);
+}
+
 /// Outputs and variables that have been checked.
 class Derivative {
  public:
@@ -100,31 +114,44 @@ class Derivative {
     return pull(seeds_for(op_, outputs_, cotangents, "cotangent"));
   }
   Values jvp(const std::vector<Expr>& tangents) const {
-    return run(forward_mode, seeds_for(op_, variables_, tangents, "tangent"));
+    return run(forward_mode, values_of(variables_), seeds_for(op_, variables_, tangents, "tangent"));
   }
 
   Values jacobian() const {
     const Value& y = stable_[0];
     if (y.rank() == 0 || variables_.empty()) return gradient();
-    const Size count = ir::product(y.shape());
-    const auto row = [&](const Size& i) {
-      return pull({ir::reshape(ir::cast(ir::equal(ir::iota(count), ir::from_size(i)), y.dtype()), y.shape())});
-    };
-    Values blocks = ir::map(count, row, std::string(op_));
-    for (Value& block : blocks) {
-      Shape shape = y.shape();
-      shape.insert(shape.end(), block.shape().begin() + 1, block.shape().end());
-      block = ir::reshape(block, shape);
+    Size inputs = 0;
+    for (const Operand& variable : variables_) inputs = inputs + ir::product(variable.shape());
+    return frontend::choose_by_size(
+        inputs, ir::product(y.shape()), [&] { return jacobian_by_columns(); }, [&] { return jacobian_by_rows(); });
+  }
+
+ private:
+  Values jacobian_by_rows() const {
+    const Value& y = stable_[0];
+    const auto row = [&](const Size& i) { return pull({one_hot(y.type(), i)}); };
+    Values blocks = ir::map(ir::product(y.shape()), row, std::string(op_));
+    for (std::size_t k = 0; k < blocks.size(); ++k) blocks[k] = as_block(blocks[k], y, variables_[k].value);
+    return blocks;
+  }
+
+  Values jacobian_by_columns() const {
+    const Value& y = stable_[0];
+    Values blocks;
+    for (const Value& x : values_of(variables_)) {
+      const auto column = [&](const Size& i) { return run(forward_mode, {x}, {one_hot(x.type(), i)}); };
+      const Value columns = ir::map(ir::product(x.shape()), column, std::string(op_))[0];
+      blocks.push_back(as_block(ir::move_axis(ir::cast(columns, x.dtype()), 0, y.rank()), y, x));
     }
     return blocks;
   }
 
- private:
-  Values pull(const Values& cotangents) const { return run(reverse_mode, cotangents); }
+  Values pull(const Values& cotangents) const { return run(reverse_mode, values_of(variables_), cotangents); }
 
-  Values run(Values (*mode)(const Values&, const Values&, const Values&), const Values& seeds) const {
+  Values run(Values (*mode)(const Values&, const Values&, const Values&), const Values& variables,
+             const Values& seeds) const {
     try {
-      return runtime::with_deep_stack([&] { return mode(stable_, values_of(variables_), seeds); });
+      return runtime::with_deep_stack([&] { return mode(stable_, variables, seeds); });
     } catch (const NoDerivative& error) {
       fail<Error>(op_, "{}; stop_gradient treats its operand as a constant", error.what());
     }

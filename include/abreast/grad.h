@@ -38,7 +38,7 @@ Expr jvp(const Expr& output, const std::vector<Expr>& wrt, const std::vector<Exp
 std::vector<Expr> jvp(const std::vector<Expr>& outputs, const std::vector<Expr>& wrt, const std::vector<Expr>& tangents,
                       const GradOptions& options = {});
 
-/// The axes of the output, then those of the variable. The rows are computed side by side.
+/// The axes of the output, then those of the variable. The rows, or the columns if fewer, run side by side.
 Expr jacobian(const Expr& output, const Expr& wrt, const GradOptions& options = {});
 std::vector<Expr> jacobian(const Expr& output, const std::vector<Expr>& wrt, const GradOptions& options = {});
 std::vector<Expr> jacobian(const Expr& output, std::initializer_list<Expr> wrt, const GradOptions& options = {});
