@@ -12,6 +12,8 @@
 #include "frontend/ops/open_loops.h"
 #include "frontend/ops/operand.h"
 #include "frontend/ops/philox.h"
+#include "frontend/ops/size_choice.h"
+#include "passes/support/bisect.h"
 
 namespace abreast {
 
@@ -28,6 +30,9 @@ namespace {
 
 /// Each attempt at a gamma variate succeeds more than 95 times in 100.
 constexpr int gamma_attempts = 64;
+
+/// A categorical draw compares its point with this many running sums in less time than it could search them.
+constexpr std::int64_t most_counted_weights = 64;
 
 /// A draw's parameters, and its shape.
 class Draw {
@@ -137,6 +142,22 @@ Gamma unit_gamma(const Draw& draw, const Expr& parameter, const std::array<Philo
           where(alpha < 1, log(unit_uniform(draw.bits(keys[1]), f64)) / alpha, 0)};
 }
 
+/// `bisect` for each point, in the row of `totals` that broadcasts to it.
+ir::Value search_rows(const ir::Value& totals, const ir::Value& points) {
+  const ir::Shape batch(totals.shape().begin(), totals.shape().end() - 1);
+  const ir::Value rows = ir::reshape(totals, {ir::product(batch), totals.shape().back()});
+  const ir::Value numbers = ir::reshape(ir::iota(rows.shape()[0]), batch);
+  const ir::Value row_of = flattened(
+      broadcast_into("categorical", Operand("categorical", wrap(numbers), "p"), points.shape(), "the shape asked for"));
+  const ir::Value flat = flattened(points);
+  const auto search = [&](const ir::Size& k) {
+    const ir::Size row = batch.empty() ? 0 : ir::as_size(ir::pick(row_of, 0, k));
+    return ir::Values{passes::bisect(ir::pick(rows, 0, row), ir::pick(flat, 0, k), "categorical search")};
+  };
+  return reshaped(points.rank() == 0 ? search(0)[0] : ir::map(flat.shape()[0], search, "categorical")[0],
+                  points.shape());
+}
+
 Demand valid_range(const Expr& low, const Expr& high, DType dtype) {
   if (!ir::is_integer(dtype)) fail<TypeError>("integers", "it draws an integer type, not {}", dtype);
   for (const Operand& bound : operands_of("integers", {low, high})) integers_of("integers", bound);
@@ -240,7 +261,11 @@ Expr RandomStream::categorical(const Expr& p, const Sizes& shape) const {
   const ir::Value totals = unwrap(cumsum(cast(wrap(checked), f64), -1));
   const Draw draw("categorical", {wrap(ir::pick(totals, totals.rank() - 1, last))}, shape);
   const Expr point = unit_uniform(draw.bits(state_->next_key()), f64) * draw.parameter(0);
-  return sum(wrap(totals)(ellipsis, Slice({}, -1)) <= expand_dims(point, -1), -1);
+  const auto searched = [&] { return ir::Values{search_rows(totals, unwrap(point))}; };
+  const auto counted = [&] {
+    return ir::Values{unwrap(sum(wrap(totals)(ellipsis, Slice({}, -1)) <= expand_dims(point, -1), -1))};
+  };
+  return wrap(choose_by_size(most_counted_weights, weights.length(-1), searched, counted)[0]);
 }
 
 }  // namespace abreast

@@ -111,6 +111,35 @@ TEST_P(Random, DiscreteDistributions) {
       /*discrete=*/true);
 }
 
+TEST_P(Random, ACategoricalDrawIsWhereItsUniformFallsInTheRunningSum) {
+  const Expr p = matrix("p");
+  const Expr totals = cumsum(p, -1);
+  const auto place = [](const Expr& sums, const Expr& uniform) {
+    return sum(sums(ellipsis, Slice({}, -1)) <= expand_dims(uniform * sums(ellipsis, -1), -1), -1);
+  };
+  const auto stream = [&] { return RandomStream(seed); };
+  const Sizes many = {n, p.shape(0)};
+  const auto in_a_step = [&] { return stream().categorical(p[0]) - place(totals[0], stream().uniform()); };
+  const Exprs gaps = {stream().categorical(p, many) - place(totals, stream().uniform(0, 1, many)),
+                      stream().categorical(p[1], n) - place(totals[1], stream().uniform(0, 1, n)), in_a_step(),
+                      scan(in_a_step, {.n_steps = n})};
+  const Compiled f = compile({seed, n, p}, gaps);
+  for (const std::int64_t length : {1, 64, 65, 301}) {
+    std::vector<double> weights = random_values(2 * length);
+    for (double& weight : weights) weight = std::max(std::floor(8 * weight), 0.0);
+    for (const Tensor& gap : f(7, 200, tensor_of(f64, {2, length}, weights)))
+      EXPECT_THAT(values_of(gap), testing::Each(0)) << length;
+  }
+}
+
+TEST_P(Random, ManyCategoricalDrawsSearchALongVector) {
+  if (interpreted()) GTEST_SKIP() << "too slow to interpret";
+  constexpr std::int64_t count = 1'000'000;  // comparing every pair would take minutes
+  const Expr draws = rng.categorical(arange(n) % 2, n);
+  EXPECT_THAT(compile({seed, n}, {min(draws % 2), mean(draws) / n})(7, count),
+              testing::ElementsAre(Holds({1}), Holds({0.5}, 0.002)));
+}
+
 TEST_P(Random, ParametersOutOfRangeGiveNaN) {
   const Expr bad = scalar("bad");
   EXPECT_THAT(compile({seed, bad}, {rng.normal(0, bad), rng.gamma(bad)})(1, -1), testing::Each(Holds({not_a_number})));
