@@ -1,10 +1,13 @@
 #include "frontend/grad/backward_loop.h"
 
 #include <algorithm>
+#include <unordered_set>
 #include <utility>
 
+#include "frontend/grad/buffers.h"
 #include "ir/rewrite.h"
 #include "ir/variation.h"
+#include "passes/support/after.h"
 
 namespace abreast::autodiff {
 namespace {
@@ -215,6 +218,7 @@ bool BackwardLoop::add_picks(const Value& target, const Picks& picks) {
 bool BackwardLoop::add_product(const Value& target, const Product& product) {
   const bool small = ir::product(target.shape()).constant().value_or(INT64_MAX) <= max_accumulated_elements;
   if (small || varies(product.left.shape())) return false;
+  if (views_buffer(forward_, product.left) || views_buffer(forward_, product.right)) return false;
   later(target, [left = stack(product.left), right = stack(product.right)](Cotangent& outer) {
     outer.add(Product{joined_factors(left()), joined_factors(right())});
   });
@@ -257,17 +261,38 @@ BackwardLoop::Later BackwardLoop::plan_stack(const Value& x) {
   return [this, place = entry->second] { return results_[place]; };
 }
 
-Values BackwardLoop::finish(const std::function<ir::Substitution(const Size&)>& forward_values, const std::string& name,
-                            Cotangents& outer) {
+Values BackwardLoop::at_risk() const {
+  std::unordered_set<const Node*> sure;
+  bool is_known_at_call = true;
+  for (const ir::Symbol& symbol : loop_.trips.symbols()) {
+    const Value size = ir::value_of(symbol);
+    sure.insert(&size.node());
+    is_known_at_call = is_known_at_call && (size.as<op::Extent>() != nullptr || size.as<op::Input>() != nullptr);
+  }
+  if (is_known_at_call) {
+    for (const Value& capture : passes::sure_captures(loop_)) sure.insert(&capture.node());
+  }
+  Values sources = passes::sources_of(before_);
+  std::erase_if(sources, [&](const Value& source) { return sure.contains(&source.node()); });
+  return sources;
+}
+
+Size BackwardLoop::forward_step() const {
   const Size step = ir::as_size(loop_.index);
-  const Size t = first_ + (recurrent_ ? loop_.trips - 1 - step : step);
-  ir::Substitution replacements = forward_values(t);
-  replacements[forward_.index] = ir::from_size(t);
-  const Values values = ir::substitute(step_results(), replacements);
+  return first_ + (recurrent_ ? loop_.trips - 1 - step : step);
+}
+
+Values BackwardLoop::finish(ir::Substitution forward_values, const std::string& name, Cotangents& outer) {
+  forward_values[forward_.index] = ir::from_size(forward_step());
+  const Values values = ir::substitute(step_results(), forward_values);
   std::copy_n(values.begin(), loop_.next.size(), loop_.next.begin());
   for (std::size_t k = loop_.next.size(); k < values.size(); ++k) stacks_.push_back(plan_stack(values[k]));
   loop_.parallel = forward_.parallel && loop_.states.empty();
   if (!loop_.states.empty() || !loop_.outputs.empty()) results_ = ir::loop(loop_, initial_, name);
+  const Values earlier = at_risk();
+  for (Value& result : results_) {
+    if (ir::is_float(result.dtype())) result = passes::after(result, earlier);
+  }
   for (const auto& [target, add] : additions_) add(outer[target]);
   return results_;
 }

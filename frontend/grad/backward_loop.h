@@ -26,18 +26,22 @@ class BackwardLoop {
   /// Over the steps from `first` to first + count - 1.
   BackwardLoop(const op::Loop& forward, const Size& first, const Size& count);
 
-  /// Gives the state's Param. States are added before any piece.
+  /// Gives the state's Param.
   Value add_state(const Value& initial);
   void set_next(const Value& state, const Value& next);
   /// One step's part of the cotangent of a value that the step captures.
   void add_captured(Cotangent cotangent);
 
+  /// The step reads this, and it may be evaluated before the loop even if no step does.
+  void evaluate_before(const Value& value) { before_.push_back(value); }
+
   /// Everything that the step computes.
   Values step_results() const;
-  /// `forward_values(t)` says what stands for the forward step's states, and perhaps other values, at step t.
+  /// The forward step that this step stands for, once all states are added.
+  Size forward_step() const;
+  /// `forward_values` says what stands for that step's states, and perhaps for other values of it.
   /// Adds the sums to `outer`, and gives the final value of each state.
-  Values finish(const std::function<std::unordered_map<Value, Value>(const Size& t)>& forward_values,
-                const std::string& name, Cotangents& outer);
+  Values finish(std::unordered_map<Value, Value> forward_values, const std::string& name, Cotangents& outer);
 
  private:
   /// A value that exists once the loop is built.
@@ -49,6 +53,8 @@ class BackwardLoop {
   Later stack(const Value& x);
   Later sum(const Value& x);
   Later accumulate(const Type& type, const std::function<Value(const Value& so_far)>& next);
+  /// Those of `before_` that the step could otherwise come to compute for itself.
+  Values at_risk() const;
   Later plan_stack(const Value& x);
   void later(const Value& target, std::function<void(Cotangent&)> add);
 
@@ -63,7 +69,7 @@ class BackwardLoop {
   const op::Loop& forward_;
   Size first_;
   op::Loop loop_;
-  Values initial_, to_stack_, results_;
+  Values initial_, to_stack_, before_, results_;
   bool recurrent_ = false;
   std::vector<Later> stacks_;
   std::unordered_map<Value, std::size_t> output_places_;

@@ -1,6 +1,9 @@
 #include "frontend/grad/common.h"
 
+#include <algorithm>
 #include <cmath>
+
+#include "ir/op_fields.h"
 
 namespace abreast::autodiff {
 
@@ -64,6 +67,30 @@ std::vector<const op::Require*> size_checks(const Value& x) {
 Value checked_like(Value x, const Value& model) {
   for (const op::Require* check : size_checks(model)) x = ir::require(x, *check);
   return x;
+}
+
+bool known_outside(const Size& size, const Value& target) {
+  const std::vector<ir::Symbol> symbols = size.symbols();
+  return std::all_of(symbols.begin(), symbols.end(), [&](const ir::Symbol& symbol) {
+    const auto mentions = [&](const Size& extent) { return extent.depends_on(symbol); };
+    return ir::is_leaf(ir::value_of(symbol).node()) ||
+           std::any_of(target.shape().begin(), target.shape().end(), mentions);
+  });
+}
+
+bool shape_known_outside(const Value& x, const Value& target) {
+  return std::all_of(x.shape().begin(), x.shape().end(), [&](const Size& size) { return known_outside(size, target); });
+}
+
+std::vector<Type> types_of(const Values& values) {
+  std::vector<Type> types;
+  for (const Value& value : values) types.push_back(value.type());
+  return types;
+}
+
+std::optional<std::size_t> place_in(const Values& values, const Value& value) {
+  const auto found = std::find(values.begin(), values.end(), value);
+  return found == values.end() ? std::nullopt : std::optional<std::size_t>(found - values.begin());
 }
 
 Value add_state(op::Loop& loop, const Type& type) {

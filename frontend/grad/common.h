@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 
 #include "abreast/error.h"
@@ -65,6 +66,13 @@ Value indicator(const Value& a, const Value& b);
 std::vector<const op::Require*> size_checks(const Value& x);
 /// x after the size checks of `model`. A window that is in range only thanks to them must not be touched before them.
 Value checked_like(Value x, const Value& model);
+
+/// Whether a size, or the shape of x, can be computed outside a branch where `target` can.
+bool known_outside(const Size& size, const Value& target);
+bool shape_known_outside(const Value& x, const Value& target);
+
+std::vector<Type> types_of(const Values& values);
+std::optional<std::size_t> place_in(const Values& values, const Value& value);
 
 /// Adds a state to a loop being built, and gives its Param.
 Value add_state(op::Loop& loop, const Type& type);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "frontend/ops/size_choice.h"
+
 namespace abreast::autodiff {
 namespace {
 
@@ -59,9 +61,14 @@ Value add_picks(const Value& base, const Picks& picks, const Value& target) {
   const Value permuted = ir::permute(or_zeros(base, target.type()), picks.order);
   Type roomy = permuted.type();
   for (std::size_t k = 0; picks.padded && k < picks.indices.size(); ++k) roomy.shape[k] = ir::max(roomy.shape[k], 1);
-  if (roomy == permuted.type()) return ir::permute(ir::scatter(permuted, patch, picks.indices, {}), inverse);
-  const Value sums = ir::scatter(ir::zeros(roomy), patch, picks.indices, {});
-  return plus(base, ir::permute(ir::view(sums, ir::identity_axes(target.rank()), permuted.shape()), inverse));
+  const auto in_place = [&] { return Values{ir::permute(ir::scatter(permuted, patch, picks.indices, {}), inverse)}; };
+  const auto with_room = [&] {
+    const Value sums = ir::scatter(ir::zeros(roomy), patch, picks.indices, {});
+    const Value within = ir::view(sums, ir::identity_axes(target.rank()), permuted.shape());
+    return Values{plus(base, ir::permute(within, inverse))};
+  };
+  if (roomy == permuted.type()) return in_place()[0];
+  return (base ? frontend::choose_by_size(0, ir::product(target.shape()), in_place, with_room) : with_room())[0];
 }
 
 }  // namespace

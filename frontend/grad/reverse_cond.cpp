@@ -8,23 +8,14 @@
 #include <utility>
 
 #include "frontend/grad/reverse.h"
-#include "ir/op_fields.h"
 
 namespace abreast::autodiff {
 namespace {
 
-/// Whether the size can be computed without running either branch.
-bool known_outside(const Size& size, const Value& target) {
-  const std::vector<ir::Symbol> symbols = size.symbols();
-  return std::all_of(symbols.begin(), symbols.end(), [&](const ir::Symbol& symbol) {
-    const auto mentions = [&](const Size& extent) { return extent.depends_on(symbol); };
-    return ir::is_leaf(ir::value_of(symbol).node()) ||
-           std::any_of(target.shape().begin(), target.shape().end(), mentions);
-  });
-}
-
-bool shape_known_outside(const Value& x, const Value& target) {
-  return std::all_of(x.shape().begin(), x.shape().end(), [&](const Size& size) { return known_outside(size, target); });
+/// Whether the branch only reads parts of a tensor that may be large, such as a loop's buffer.
+bool is_only_sampled(const Cotangent& cotangent) {
+  constexpr std::int64_t few_elements = 64;
+  return !cotangent.dense && ir::product(cotangent.target.shape()).constant().value_or(INT64_MAX) > few_elements;
 }
 
 class BranchCotangents {
@@ -32,7 +23,8 @@ class BranchCotangents {
   explicit BranchCotangents(const Node& cond) : cond_(cond) {}
 
   void add(std::size_t side, Cotangent cotangent) {
-    if (cotangent.target.node().open_binders != cond_.open_binders) keep_pieces(side, cotangent);
+    const bool is_captured = cotangent.target.node().open_binders != cond_.open_binders;
+    if (is_captured || (!cond_.open_binders.empty() && is_only_sampled(cotangent))) keep_pieces(side, cotangent);
     if (cotangent.empty()) return;
     const Value total = cotangent.total();
     const auto [entry, is_new] = dense_places_.try_emplace(cotangent.target, values_[0].size());

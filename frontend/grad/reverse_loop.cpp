@@ -1,15 +1,14 @@
 // The gradient of a loop is a loop over the same steps, backwards, whose states are the cotangents of the states.
 //
-// Each backward step recomputes the forward step from the states that it began with. Those are read from the loop's
-// own outputs where it has them, and otherwise from a second run that stacks only the ones needed. With checkpoints,
-// that run keeps every c-th state, c being near the square root of the steps, and each segment is run again in turn.
+// Each backward step recomputes the forward step from what a Replay keeps of it. With checkpoints, a first run keeps
+// every c-th state, c being near the square root of the steps, and each segment is replayed in turn.
 #include <algorithm>
 #include <cmath>
 #include <utility>
 
 #include "frontend/grad/backward_loop.h"
+#include "frontend/grad/replay.h"
 #include "frontend/grad/reverse.h"
-#include "ir/rewrite.h"
 
 namespace abreast::autodiff {
 namespace {
@@ -19,17 +18,6 @@ Size segment_length(const Size& n) {
   if (n.constant()) return static_cast<std::int64_t>(std::sqrt(static_cast<double>(n.offset()))) + 1;
   const Value root = ir::cast(ir::apply(Core::Sqrt, {ir::cast(ir::from_size(n), f64)}), i64);
   return ir::max(ir::as_size(root), 0) + 1;
-}
-
-std::vector<Type> types_of(const Values& values) {
-  std::vector<Type> types;
-  for (const Value& value : values) types.push_back(value.type());
-  return types;
-}
-
-std::optional<std::size_t> place_in(const Values& values, const Value& value) {
-  const auto found = std::find(values.begin(), values.end(), value);
-  return found == values.end() ? std::nullopt : std::optional<std::size_t>(found - values.begin());
 }
 
 /// The window with one position of the target's first axis taken for granted.
@@ -47,6 +35,7 @@ class LoopGradient {
         activity_(activity),
         steps_(steps_run(node)),
         name_(node->name.empty() ? "gradient" : "gradient of " + node->name),
+        replay_(node, "states for the " + name_),
         results_(std::move(results)) {
     for (std::size_t k = 0; k < loop_.states.size(); ++k) {
       if (activity.is_active(loop_.states[k])) active_states_.push_back(k);
@@ -101,10 +90,11 @@ class LoopGradient {
 
   /// Gives an output its row of the stacked cotangent. Windows on one row, or on all that ran, need no zeros around
   /// them.
-  void seed_output(Cotangent stacked, Cotangent& row) const {
+  void seed_output(Cotangent stacked, Cotangent& row, BackwardLoop& backward) const {
     const Size t = ir::as_size(loop_.index);
     std::erase_if(stacked.windows, [&](Window window) {
       const AxisMap map = window.axes[0];
+      backward.evaluate_before(window.patch);
       if (map.axis == AxisMap::fixed) {
         const Value here = ir::equal(loop_.index, ir::from_size(map.offset));
         window.patch = ir::select(here, window.patch, ir::zeros(window.patch.type()));
@@ -116,77 +106,13 @@ class LoopGradient {
       row.add(within_row(window));
       return true;
     });
-    if (!stacked.empty()) row.add(ir::pick(stacked.total(), 0, t));
+    if (stacked.empty()) return;
+    if (!stacked.dense && stacked.picks.empty() && stacked.products.empty())
+      stacked.target = ir::slice(stacked.target, 0, 0, steps_);  // no window reaches past an `until`
+    const Value rows = stacked.total();
+    backward.evaluate_before(rows);
+    row.add(ir::pick(rows, 0, t));
   }
-
-  /// Runs some steps again. Gives the final states, and then the states numbered in `stacked` as each step found them.
-  Values run_again(const Size& first, const Size& count, const Values& initial,
-                   const std::vector<std::size_t>& stacked = {}) const {
-    std::vector<std::string> names;
-    for (const Value& state : loop_.states) names.push_back(state.node().name);
-    op::Loop again = ir::begin_loop(count, types_of(loop_.states), names);
-    ir::Substitution params{{loop_.index, ir::from_size(first + ir::as_size(again.index))}};
-    for (std::size_t k = 0; k < loop_.states.size(); ++k) params[loop_.states[k]] = again.states[k];
-    again.next = ir::substitute(loop_.next, params);
-    for (const std::size_t k : stacked) again.outputs.push_back(again.states[k]);
-    return ir::loop(again, initial, "states for the " + name_);
-  }
-
-  Value stacked_output(std::size_t output) const {
-    return Value(node_, static_cast<int>(loop_.states.size() + output));
-  }
-
-  /// A state at each step, if that is some initial values and then an output, as it is for a scan's taps.
-  Value history_from_outputs(std::size_t state) const {
-    constexpr std::size_t max_delay = 8;
-    Values parts;
-    for (std::optional<std::size_t> k = state; k && parts.size() < max_delay;
-         k = place_in(loop_.states, loop_.next[*k])) {
-      parts.push_back(ir::repeated(node_->operands[*k], 0, 1));
-      if (const std::optional<std::size_t> output = place_in(loop_.outputs, loop_.next[*k])) {
-        parts.push_back(ir::slice(stacked_output(*output), 0, 0, steps_));
-        return ir::concat(parts, 0);
-      }
-    }
-    return {};
-  }
-
-  /// What `roots` need of forward step t. `start` holds the states at step `first`, or is empty if all steps are kept.
-  ir::Substitution forward_values(const Values& roots, const Size& t, const Size& first, const Size& count,
-                                  const Values& start) const {
-    ir::Substitution known;
-    for (std::size_t k = 0; start.empty() && k < loop_.next.size(); ++k) {
-      const Value& next = loop_.next[k];
-      const std::optional<std::size_t> output = place_in(loop_.outputs, next);
-      if (output && next.node().varies_in(loop_.binder()) && ir::is_float(next.dtype()) &&
-          next.as<op::Param>() == nullptr && next.as<op::View>() == nullptr) {
-        known[next] = ir::pick(stacked_output(*output), 0, t);
-      }
-    }
-    const std::vector<NodePtr> needed = ir::reachable(roots, [&](const Node& node) {
-      const auto is_known = [&](const auto& entry) { return &entry.first.node() == &node && node.types.size() == 1; };
-      return !node.open_binders.empty() && &node != node_.get() && std::none_of(known.begin(), known.end(), is_known);
-    });
-    std::vector<std::size_t> missing;
-    for (const NodePtr& node : needed) {
-      const auto* param = node->as<op::Param>();
-      if (param == nullptr || param->binder != loop_.binder() || param->position == 0) continue;
-      const auto k = static_cast<std::size_t>(param->position - 1);
-      if (const Value history = start.empty() ? history_from_outputs(k) : Value()) {
-        known[loop_.states[k]] = ir::pick(history, 0, t);
-      } else {
-        missing.push_back(k);
-      }
-    }
-    if (missing.empty()) return known;
-    const Values rerun = run_again(first, count, start.empty() ? states_at(first) : start, missing);
-    for (std::size_t k = 0; k < missing.size(); ++k) {
-      known[loop_.states[missing[k]]] = ir::pick(rerun[loop_.states.size() + k], 0, t - first);
-    }
-    return known;
-  }
-
-  Values states_at(const Size& step) const { return step == 0 ? node_->operands : run_again(0, step, node_->operands); }
 
   /// From the cotangents of the active states after some steps to those before them.
   Values through_steps(const Size& first, const Size& count, const Values& start, const Values& seeds,
@@ -199,15 +125,14 @@ class LoopGradient {
       if (const Value& next = loop_.next[active_states_[k]]; activity_.is_active(next)) inner[next].add(carried[k]);
     }
     for (std::size_t k = 0; k < loop_.outputs.size(); ++k) {
-      if (activity_.is_active(loop_.outputs[k])) seed_output(of_output(k), inner[loop_.outputs[k]]);
+      if (activity_.is_active(loop_.outputs[k])) seed_output(of_output(k), inner[loop_.outputs[k]], backward);
     }
     sweep(step_, activity_, inner);
     for (std::size_t k = 0; k < seeds.size(); ++k) {
       backward.set_next(carried[k], or_zeros(inner.take(loop_.states[active_states_[k]]).total(), seeds[k].type()));
     }
     for (Cotangent& captured : inner.take_all()) backward.add_captured(std::move(captured));
-    const auto at_step = [&](const Size& t) { return forward_values(backward.step_results(), t, first, count, start); };
-    return backward.finish(at_step, name_, outer);
+    return backward.finish(replay_.values_for(backward, first, count, start), name_, outer);
   }
 
   Values through_segments(const Size& first, const Values& seeds, Cotangents& outer) {
@@ -218,9 +143,9 @@ class LoopGradient {
 
     op::Loop saving = ir::begin_loop(segments, types_of(loop_.states));
     const Size saved = ir::as_size(saving.index);
-    saving.next = run_again(start_of(saved), count_of(saved), saving.states);
+    saving.next = replay_.run(start_of(saved), count_of(saved), saving.states);
     saving.outputs = saving.states;
-    const Values checkpoints = ir::loop(saving, states_at(first), "checkpoints for the " + name_);
+    const Values checkpoints = ir::loop(saving, replay_.states_at(first), "checkpoints for the " + name_);
 
     op::Loop backward = ir::begin_loop(segments, types_of(seeds));
     const Size segment = segments - 1 - ir::as_size(backward.index);
@@ -248,6 +173,7 @@ class LoopGradient {
   const Activity& activity_;
   Size steps_;
   std::string name_;
+  Replay replay_;
   std::vector<Cotangent> results_;
   std::vector<std::size_t> active_states_;
 };

@@ -9,6 +9,26 @@
 namespace abreast::autodiff {
 namespace {
 
+// Whether each position is the last of those with its indices. A table costs as much as the tensor that they index.
+
+Value last_by_pairs(const Values& indices) {
+  const Size count = ir::product(indices[0].shape());
+  const Shape pairs{count, count};
+  Value overwrites = ir::less(ir::positions(pairs, 0), ir::positions(pairs, 1));
+  for (const Value& index : indices) {
+    const Value flat = ir::reshape(index, {count});
+    const Value same = ir::equal(ir::broadcast(flat, pairs, {0}), ir::broadcast(flat, pairs, {1}));
+    overwrites = ir::apply(Core::And, {overwrites, same});
+  }
+  return ir::reshape(ir::apply(Core::Not, {ir::reduce_axes(Monoid::Max, overwrites, {1})}), indices[0].shape());
+}
+
+Value last_by_table(const Values& indices, const Shape& places) {
+  const Value turn = ir::reshape(ir::iota(ir::product(indices[0].shape())), indices[0].shape());
+  const Value last = ir::scatter(ir::zeros({i64, places}), turn, indices, {Combine::Max});
+  return ir::equal(ir::gather(last, indices), turn);
+}
+
 /// Each rule returns false if the op is not linear in its active operands.
 class ReverseRules {
  public:
@@ -145,11 +165,11 @@ class ReverseRules {
 
   /// For each element of a scattered patch, whether no later one overwrites it.
   Value written_last(const Values& indices) const {
-    const Shape& shape = indices[0].shape();
-    const Value turn = ir::reshape(ir::iota(ir::product(shape)), shape);
+    constexpr std::int64_t most_compared = 16;
     const Shape places(x_[0].shape().begin(), x_[0].shape().begin() + std::ssize(indices));
-    const Value last = ir::scatter(ir::zeros({i64, places}), turn, indices, {Combine::Max});
-    return ir::view(ir::equal(ir::gather(last, indices), turn), ir::identity_axes(turn.rank()), x_[1].shape());
+    const bool are_few = ir::product(indices[0].shape()).constant().value_or(INT64_MAX) <= most_compared;
+    const Value is_last = are_few ? last_by_pairs(indices) : last_by_table(indices, places);
+    return ir::view(is_last, ir::identity_axes(is_last.rank()), x_[1].shape());
   }
 
   /// The transpose of h = A h + b runs backwards, with the transpose of the next step's A.

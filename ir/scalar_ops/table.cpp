@@ -114,6 +114,9 @@ constexpr auto table = std::to_array<ScalarOp>({
     // (x, slope): -0, but with that slope by x. Added to a value that has no derivative, it gives it one.
     {.name = "zero_with_slope", .arity = 2, .evaluate = meaning::zero_with_slope, .expand = expansion::zero_with_slope,
      .partials = [](In x, Out) { return Values{x[1], {}}; }},
+    // (x, y): x, but y is evaluated too. See passes/support/after.h.
+    {.name = "after", .arity = 2, .domain = Domain::Any, .evaluate = [](std::span<const Literal> x, DType) { return x[0]; },
+     .expand = [](In x) { return x[0]; }, .partials = [](In x, Out) { return Values{like(x[0], 1), {}}; }},
 
     // SLEEF's functions that fail near overflow or underflow. The expansions that use them keep away from there.
     {.name = "bounded_fmod", .arity = 2, .cost = 30, .evaluate = meaning::fmod, .cuda = "fmod", .sleef = "fmod"},

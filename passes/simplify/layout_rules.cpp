@@ -105,6 +105,8 @@ Value simplify_update(const Value& value) {
   const Value& base = value.operand(0);
   const Value& patch = value.operand(1);
   if (ir::product(patch.shape()) == 0) return base;
+  const auto* read = patch.as<op::View>();
+  if (update.combine == Combine::Set && read && patch.operand(0) == base && read->axes == update.axes) return base;
   if (patch.shape() != base.shape() || update.axes != ir::identity_axes(base.rank())) return {};
   if (update.combine == Combine::Set) return patch;
   return update.combine == Combine::Add && base.dtype() != boolean ? base + patch : Value();

@@ -1,5 +1,7 @@
 #include "passes/sizes/remove_checks.h"
 
+#include <algorithm>
+
 #include "ir/size_evaluate.h"
 #include "passes/sizes/ranges.h"
 #include "passes/sizes/resize.h"
@@ -52,9 +54,15 @@ Value settled_comparison(const Value& comparison, Ranges& ranges, ir::Assumption
   return ranges.at_most(difference, least - 1) ? ir::constant(Literal::integer(boolean, 0)) : Value();
 }
 
+bool may_fail(const Value& value) {
+  const auto is_check = [](const NodePtr& node) { return node->as<op::Index>() || node->as<op::Require>(); };
+  return std::ranges::any_of(ir::reachable(Values{value}), is_check);
+}
+
 Value without_check(const Value& value, Ranges& ranges, ir::Assumptions& sizes) {
   if (const auto* check = value.as<op::Require>()) return holds(*check, ranges) ? value.operand(0) : Value();
   if (value.as<op::Index>()) return without_index_check(value, ranges);
+  if (is_scalar_op(value, "after")) return may_fail(value.operand(1)) ? Value() : value.operand(0);
   const Core core = core_of(value);
   if ((core == Core::Less || core == Core::LessEqual) && value.rank() == 0)
     return settled_comparison(value, ranges, sizes);

@@ -92,8 +92,8 @@ TEST(Reference, ScalarOps) {
     covered.insert(op.name);
   }
   for (const ScalarOp& op : scalar_ops()) {
-    const bool is_internal =
-        op.name.starts_with("bounded_") || op.name == "strong_multiply" || op.name == "zero_with_slope";
+    const bool is_internal = op.name.starts_with("bounded_") || op.name == "strong_multiply" ||
+                             op.name == "zero_with_slope" || op.name == "after";
     EXPECT_TRUE(covered.contains(op.name) || is_internal) << op.name << " has no reference values";
   }
 }

@@ -1,0 +1,96 @@
+// The gradient of a loop that writes a small part of a large state at each step.
+#include "tests/frontend/grad/modes.h"
+
+namespace abreast::support {
+namespace {
+
+using E = const Expr&;
+
+class BufferGradients : public BothModesTest {
+ protected:
+  /// From two places, a number and the buffer to the next buffer.
+  using Step = std::function<Expr(E i, E j, E v, E s)>;
+
+  const Expr start = vector("start");
+  const Expr values = vector("values");
+  const Expr places = matrix("places", i64, symbolic, 2);
+  const std::vector<Expr> inputs = {start, values, places};
+
+  Expr cost_of(const Step& step, ScanOptions options = {}) const {
+    options.sequences = {places, values};
+    options.outputs_info = {start};
+    return weighted(foldl([&](E at, E v, E s) { return step(at[0], at[1], v, s); }, options));
+  }
+
+  /// The places repeat often, within a step too.
+  static std::vector<Tensor> call(std::int64_t length, std::int64_t steps) {
+    std::vector<double> at = random_values(2 * steps, 3);
+    for (double& place : at) place = std::floor(place * 4);
+    return {noise({length}), noise({steps}, 2), tensor_of(i64, {steps, 2}, at)};
+  }
+
+  void check(const Step& step, const ScanOptions& options = {}) const {
+    expect_modes_agree(cost_of(step, options), inputs, {call(200, 60), call(200, 0)});
+  }
+
+  static Expr one_slot(E i, E j, E v, E s) { return set_subtensor(s[i], tanh(s[i] * s[j] + v)); }
+  static Expr reads_all(E i, E /*j*/, E v, E s) { return set_subtensor(s[i], v * tanh(mean(s * s))); }
+  static Expr in_a_branch(E i, E j, E v, E s) { return cond(s[j] > 0, one_slot(i, j, v, s), s); }
+  static Expr reads_in_a_branch(E i, E j, E v, E s) { return set_subtensor(s[i], cond(v > 0, sin(s[j]), v)); }
+  static Expr in_a_loop(E i, E j, E v, E s) {
+    return foldl([&](E k, E inner) { return one_slot(i + k, j, v, inner); },
+                 {.sequences = {arange(3)}, .outputs_info = {s}});
+  }
+  static Expr listed(E i, E j, E v, E s) { return set_subtensor(s[stack({i, j, i})], sin(v + s[stack({j, j, i})])); }
+};
+ON_EVERY_BACKEND(BufferGradients);
+
+TEST_P(BufferGradients, KeepWhatAStepReads) {
+  for (const Step step : {one_slot, in_a_branch, reads_in_a_branch, in_a_loop, listed}) check(step);
+}
+
+TEST_P(BufferGradients, UndoTheWritesWhereAStepReadsEverything) {
+  check(reads_all);
+  check([](E i, E j, E v, E s) { return reads_all(j, i, v, inc_subtensor(s[i], v * s[j])); });
+  check([](E i, E j, E v, E s) { return listed(i, j, v * mean(s * s), s); });
+  check([](E i, E j, E v, E s) { return cond(v > 0, reads_all(i, j, v, s), one_slot(j, i, v, s)); });
+  check([](E i, E j, E v, E s) { return in_a_loop(i, j, v * mean(s * s), s); });
+}
+
+TEST_P(BufferGradients, UndoNothingOfAProposalThatWasRefused) {
+  check([](E i, E j, E v, E s) {
+    const Expr proposal = reads_all(i, j, v, one_slot(j, i, v, s));
+    return cond(sum(proposal) > sum(s), proposal, s);
+  });
+}
+
+TEST_P(BufferGradients, ReadNothingOfABranchNotTaken) {
+  check([](E i, E j, E v, E s) { return cond(i > 0, one_slot(i, j + 1000 * (i <= 0), v, s), s); });
+  check([](E i, E j, E v, E s) { return cond(i > 0, reads_all(i + 1000 * (i <= 0), j, v, s), s); });
+}
+
+TEST_P(BufferGradients, ObeyTheOptionsOfTheLoop) {
+  for (const Step step : {one_slot, reads_all}) {
+    check(step, {.checkpoint = true});
+    check(step, {.truncate_gradient = 7});
+  }
+}
+
+TEST_P(BufferGradients, HaveGradientsOfTheirOwn) {
+  for (const Step step : {one_slot, reads_all})
+    expect_modes_agree(weighted(grad(cost_of(step), values)), inputs, {call(200, 30)});
+}
+
+TEST_P(BufferGradients, TakeMemoryForTheBufferAndTheStepsButNotTheirProduct) {
+  if (interpreted()) GTEST_SKIP() << "the interpreter copies every state";
+  constexpr std::int64_t length = 4000;
+  constexpr std::int64_t steps = 1000;
+  for (const Step step : {one_slot, reads_all, in_a_branch, in_a_loop}) {
+    const Compiled f = compile(inputs, grad(cost_of(step), {start, values}));
+    f(call(length, steps));
+    EXPECT_LT(f.stats().temporary_bytes, length * steps);
+  }
+}
+
+}  // namespace
+}  // namespace abreast::support
