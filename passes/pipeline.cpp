@@ -5,6 +5,7 @@
 #include <variant>
 
 #include "ir/rewrite.h"
+#include "passes/loops/batch_ragged_adds.h"
 #include "passes/loops/closed_forms.h"
 #include "passes/loops/find_maps.h"
 #include "passes/loops/grow_histories.h"
@@ -86,6 +87,7 @@ constexpr Pass specialising[] = {
     {"closed_forms", closed_forms, loops},  // again, now that the checks on the states' shapes are gone
     {"keep_last_rows", keep_last_rows, loops},
     {"stack_slots", stack_slots, loops},
+    {"batch_ragged_adds", batch_ragged_adds, loops},
     {"find_maps", find_maps, loops},
     {"parallelise", parallelise, loops},
     {"split_loops", split_loops, loops},

@@ -111,7 +111,8 @@ class Versioner {
 
 Program version_windows(const Program& program, ir::Assumptions& sizes, Context& context) {
   return ir::rewrite(program, [&](const NodePtr& node, const Node& /*original*/) -> std::optional<Values> {
-    if (!node->as<op::Loop>()) return std::nullopt;
+    const auto* loop = node->as<op::Loop>();
+    if (!loop || loop->role != op::Loop::Role::Plain) return std::nullopt;
     auto results = Versioner(*node, sizes).run();
     if (results) remark(context, *node, "a slice may clamp, so the steps in which it does not have code of their own");
     return results;
