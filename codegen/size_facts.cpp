@@ -32,7 +32,7 @@ void SizeFacts::learn_ranges(std::span<const ir::Value> roots) {
     const ir::Value first(node);
     if (const auto* loop = node->as<ir::op::Loop>()) {
       ranges_[loop->index.id()] = {Size(0), loop->trips - 1};
-      if (loop->until) ranges_[node->id + node->types.size() - 1] = {Size(0), loop->trips};
+      if (loop->until) ranges_[node->id + node->types.size() - 1] = {ir::min(loop->trips, 1), loop->trips};
     } else if (const auto* index = node->as<ir::op::Index>()) {
       ranges_[node->id] = {Size(0), index->bound - index->window};
     } else if (is_count(first)) {

@@ -6,6 +6,7 @@
 
 #include "ir/rewrite.h"
 #include "passes/loops/batch_ragged_adds.h"
+#include "passes/loops/bound_histories.h"
 #include "passes/loops/closed_forms.h"
 #include "passes/loops/find_maps.h"
 #include "passes/loops/grow_histories.h"
@@ -46,6 +47,7 @@ bool has(const ir::Node& node) {
 
 bool anything(const ir::Node& /*node*/) { return true; }
 constexpr auto loops = has<op::Loop>;
+bool may_stop_early(const ir::Node& node) { return loops(node) && node.as<op::Loop>()->until; }
 
 struct Pass {
   std::string_view name;
@@ -99,7 +101,8 @@ constexpr Pass specialising[] = {
     {"version_windows", version_windows, loops},
     {"pin_extents", pin_extents, has<op::Loop, op::MatMul, op::Linalg>},
     {"narrow_histories", narrow_histories, loops},
-    {"grow_histories", grow_histories, loops},
+    {"bound_histories", bound_histories, may_stop_early},
+    {"grow_histories", grow_histories, may_stop_early},
     {"lower_linalg", lower_linalg, has<op::Linalg>, required},
     {"lower_argsort", lower_argsort, has<op::Argsort>, required},
     {"widen_sums", widen_sums, has<op::Reduce, op::Prefix>, required},

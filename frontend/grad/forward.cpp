@@ -12,6 +12,13 @@
 namespace abreast::autodiff {
 namespace {
 
+/// The stack of the steps that ran, in the type of a stack for all steps. The others are never read or stored.
+Value with_zero_rows(const Value& stack, const Size& rows) {
+  Type type = stack.type();
+  type.shape[0] = rows;
+  return ir::update(ir::zeros(type), stack, ir::identity_axes(stack.rank()), Combine::Set);
+}
+
 class ForwardMode {
  public:
   ForwardMode(const Values& outputs, const Values& variables, const Values& seeds)
@@ -89,7 +96,7 @@ class ForwardMode {
     const auto after_step = [&](const Value& x) {
       return loop.truncate_gradient == 0 ? dense_tangent(x) : ir::select(counts, dense_tangent(x), ir::zeros(x.type()));
     };
-    op::Loop joint = ir::begin_loop(loop.trips, {});
+    op::Loop joint = ir::begin_loop(steps_run(node), {});
     joint.parallel = loop.parallel;
     joint.checkpoint = loop.checkpoint;
     ir::Substitution params{{loop.index, joint.index}};
@@ -109,14 +116,15 @@ class ForwardMode {
         step.push_back(after_step(loop.outputs[k - loop.states.size()]));
       }
     }
-    if (loop.until) step.push_back(loop.until);
     step = ir::substitute(step, params);
-    if (loop.until) joint.until = step.back();
     joint.next.assign(step.begin(), step.begin() + std::ssize(initial));
-    joint.outputs.assign(step.begin() + std::ssize(initial), step.end() - (loop.until ? 1 : 0));
+    joint.outputs.assign(step.begin() + std::ssize(initial), step.end());
     const Values results = ir::loop(joint, initial, node->name.empty() ? "" : "tangent of " + node->name);
     Values changes;
-    for (const std::size_t source : sources) changes.push_back(results[source]);
+    for (const std::size_t source : sources) {
+      const bool stops_short = loop.until && source >= initial.size();
+      changes.push_back(stops_short ? with_zero_rows(results[source], loop.trips) : results[source]);
+    }
     return by_result(node, changes.begin());
   }
 

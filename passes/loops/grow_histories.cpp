@@ -54,7 +54,7 @@ Values in_rounds(const Node& node, const Size& trips, const Size& round_length) 
     const Value filled = ir::slice(all[types.size() + k], 0, 0, steps_run(all));
     results.push_back(ir::reshape(filled, with_axis(steps.outputs[k].shape(), 0, steps_run(all) * round_length)));
   }
-  results.push_back(ir::from_size(ir::max(ir::as_size(all[states]), 0)));
+  results.push_back(ir::from_size(ir::max(ir::as_size(all[states]), ir::min(trips, 1))));
   return results;
 }
 

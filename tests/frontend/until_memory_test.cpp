@@ -47,5 +47,33 @@ TEST_P(UntilMemory, SoDoesItsGradient) {
   EXPECT_THAT(f(Tensor::from(std::vector(1000, 2.0)), 100, 10'000'000)[0], Holds(std::vector(1000, 4.0 + 32 + 1024)));
 }
 
+TEST_P(UntilMemory, SoDoDerivativesOfAnyOfItsRows) {
+  const Expr rate = scalar("rate");
+  // Six steps give x + rate, x + 2 rate, ...
+  const Expr rows =
+      scan([&](Expr h) { return until(h[0] + rate >= limit, h + rate); }, {.outputs_info = {x}, .n_steps = n});
+  const Expr in_a_map = map([&](Expr k) { return rows[k * k][0]; }, {.sequences = {arange(3)}});
+  std::vector<Expr> slopes;
+  for (const Expr& y : {rows[-1][0], sum(rows(Slice(1, {}, 2), 0)), sum(in_a_map)})
+    slopes.insert(slopes.end(), {grad(y * y, rate), jvp(y * y, rate, 1)});
+  EXPECT_THAT(compile({x, limit, n, rate}, {stack(slopes)})(zeros_of(1000), 6, std::int64_t{1} << 40, 1)[0],
+              Holds({72, 72, 288, 288, 128, 128}));
+}
+
+TEST_P(UntilMemory, SoDoesItsGradientWithinOtherLoops) {
+  // x, x^2, x^4, ... until one passes the limit.
+  const auto step = [this](Expr h) { return until(h * h > limit, h * h); };
+  const auto fold = [&](Expr h) { return foldl(step, {.outputs_info = {h}, .n_steps = n}); };
+  const auto last_row = [&](Expr h) { return scan(step, {.outputs_info = {h}, .n_steps = n})[-1]; };
+  const auto guarded = [&](Expr h) { return cond(h > 1, fold(h), h); };
+  const auto slopes = [&](const auto& power) { return grad(sum(map(power, {.sequences = {x}})), x); };
+  const Expr in_turn = foldl([&](Expr h, Expr total) { return sin(0 * total) + total + fold(h + 0 * total); },
+                             {.sequences = {x}, .outputs_info = {0.0}});
+  for (const Expr& gradient : {slopes(fold), slopes(last_row), slopes(guarded), grad(in_turn, x)}) {
+    const Compiled f = compile({x, limit, n}, {gradient});
+    EXPECT_THAT(f(Tensor::from({2.0, 4.0, 20.0}), 100, std::int64_t{1} << 40)[0], Holds({1024, 256, 40}));
+  }
+}
+
 }  // namespace
 }  // namespace abreast::support

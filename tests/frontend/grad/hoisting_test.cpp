@@ -1,0 +1,34 @@
+// What a backward loop reads of the forward one is computed once, though it can fail and only some steps read it.
+#include "tests/frontend/grad/modes.h"
+
+namespace abreast::support {
+namespace {
+
+using E = const Expr&;
+
+using GradientsWithChecks = BackendTest;
+ON_COMPILED_BACKENDS(GradientsWithChecks);
+
+// Otherwise each of these would take 10^12 steps.
+constexpr std::int64_t steps = 1'000'000;
+
+TEST_P(GradientsWithChecks, ComputeACotangentOnceForAllBranches) {
+  const Expr x = vector("x");
+  const Expr places = vector("places", i64);
+  const Expr y = map([&](E i) { return cond(i >= 0, x[i], 0); }, {.sequences = {places}});
+  EXPECT_THAT(compile({x, places}, {grad(square(sum(y)), x)})(Tensor::from({1.0}), Tensor::from(Extents(steps)))[0],
+              Holds({2.0 * steps * steps}));
+}
+
+TEST_P(GradientsWithChecks, ReplayTheStatesOnce) {
+  const Expr x = vector("x");
+  const Expr places = vector("places", i64);
+  const ScanOptions options{.sequences = {places}, .outputs_info = {1.0}};
+  const Expr in_a_branch = foldl([&](E i, E h) { return cond(i >= 0, abs(h) * x[i], h); }, options);
+  const Expr stopping = foldl([&](E i, E h) { return until(h > 2, abs(h) * x[i]); }, options);
+  const Compiled f = compile({x, places}, {grad(in_a_branch, x), grad(stopping, x)});
+  EXPECT_THAT(f(Tensor::from({1.0}), Tensor::from(Extents(steps))), testing::Each(Holds({steps})));
+}
+
+}  // namespace
+}  // namespace abreast::support
