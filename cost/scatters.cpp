@@ -74,8 +74,8 @@ ScatterSplit split_scatter(const ir::Target& target, const ScatterProfile& scatt
 
 bool stores_patch_for_tables(const ir::Target& target, double patch, double indices_a_step) {
   constexpr double largest = 1 << 26;  // a small part of any device's memory
-  // Many indices are mostly a window. A CPU adds those of neighbouring steps as vectors, faster than it stores them.
-  return patch <= largest && (target.is_gpu() || indices_a_step <= short_axis);
+  // Several indices are mostly a window. A CPU adds those of neighbouring steps as vectors, faster than it stores them.
+  return patch <= largest && (target.is_gpu() || indices_a_step == 1);
 }
 
 }  // namespace abreast::cost
