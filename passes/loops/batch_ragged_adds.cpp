@@ -24,6 +24,9 @@ namespace {
 /// A patch is padded to at most so many times its length.
 constexpr std::int64_t most_padding = 4;
 
+/// Scattering so many elements takes a CPU as long as the launches for one step.
+constexpr std::int64_t long_window = 512;
+
 /// Enough to outlast a GPU's launches, or few enough to stay in a CPU's cache.
 std::int64_t batch_elements(const ir::Target& target) { return target.is_gpu() ? 1 << 24 : 1 << 17; }
 
@@ -64,9 +67,13 @@ class Batches {
     return sizes.at_most(row, cost::small_matrix) || sizes.at_most(row * loop_.trips, batch_elements(target_));
   }
 
+  /// Of a patch of this length.
+  Size elements(const Size& length) const {
+    return ir::product(patch_.widened(patch_.placed.operand(1).shape(), length));
+  }
+
   Size steps_in_batch(const Size& width) const {
-    const Size elements = ir::product(patch_.widened(patch_.placed.operand(1).shape(), width));
-    return positive(ir::floor_div(batch_elements(target_), positive(elements)));
+    return positive(ir::floor_div(batch_elements(target_), positive(elements(width))));
   }
 
   /// A kernel goes on after a failed check, so such a step has no positions.
@@ -106,7 +113,8 @@ class Batches {
     const Values stacks = ir::map(positive(ir::min(most, positions - first)), at_position, sketch_.name);
     batches.next = {patch_.add_all(batches.states[0], stacks)};
     const Values added = ir::loop(std::move(batches), {total}, "batches of " + sketch_.name);
-    return ir::cond(ir::less(ir::from_size(0), ir::from_size(positions)), added, {total})[0];
+    return unless_long(positions, total,
+                       ir::cond(ir::less(ir::from_size(0), ir::from_size(positions)), added, {total}));
   }
 
   /// For lengths in descending order: where each batch begins, its steps, and the number of batches.
@@ -138,7 +146,21 @@ class Batches {
       return sketch_.at_step(ir::as_size(ir::pick(order, 0, first + k)), parts);
     };
     batches.next = {patch_.add_all(batches.states[0], ir::map(count, at_step, sketch_.name))};
-    return ir::loop(std::move(batches), {total}, "batches of " + sketch_.name)[0];
+    const Size positions = ir::as_size(ir::reduce_axes(Monoid::Sum, lengths, {0}));
+    return unless_long(positions, total, ir::loop(std::move(batches), {total}, "batches of " + sketch_.name));
+  }
+
+  /// A CPU adds a long window by whole vectors, far faster than it scatters one. The lengths may be data.
+  Value unless_long(const Size& positions, const Value& total, const Values& in_batches) const {
+    if (target_.is_gpu() || !patch_.placed.as<op::Update>()) return in_batches[0];
+    LoopSketch in_turn = sketch_;
+    in_turn.name = "long windows of " + sketch_.name;
+    in_turn.outputs.clear();
+    const Value so_far = in_turn.add_state(total, "the sum");
+    in_turn.states = {{so_far, total, patch_.add_one(so_far)}};
+    const Value are_short =
+        ir::less(ir::from_size(elements(ir::floor_div(positions, positive(loop_.trips)))), ir::from_size(long_window));
+    return ir::cond(are_short, in_batches, in_turn.build())[0];
   }
 
   LoopSketch sketch_;

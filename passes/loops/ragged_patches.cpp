@@ -164,6 +164,12 @@ Values RaggedPatch::padded(const Size& width, const Size& step) const {
   return guarded(all, blanks);
 }
 
+Value RaggedPatch::add_one(const Value& total) const {
+  std::vector<AxisMap> axes(order.size());
+  for (std::size_t k = 0; k < order.size(); ++k) axes[order[k]] = placed.as<op::Update>()->axes[k];
+  return guarded({ir::update(total, placed.operand(1), axes, Combine::Add)}, {total})[0];
+}
+
 Value RaggedPatch::add_all(const Value& total, const Values& stacks) const {
   const Shape& shape = stacks[0].shape();
   Values indices(stacks.begin() + 1, stacks.end());

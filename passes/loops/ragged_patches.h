@@ -27,6 +27,8 @@ struct RaggedPatch {
   Shape widened(Shape shape, const Size& width) const;
   /// Its parts, padded with elements that add nothing. `width` is at least its length, where the guards hold.
   Values padded(const Size& width, const Size& step) const;
+  /// `total` plus this step's patch, which is an Update's.
+  Value add_one(const Value& total) const;
   /// `total` plus many steps' patches, given a stack for each part.
   Value add_all(const Value& total, const Values& stacks) const;
 };

@@ -65,7 +65,7 @@ TEST_P(RaggedGradients, AddUpWindowsThatOverlap) {
   };
   for (const Expr& total : {cost([&](E t) { return sum(sin(t * x(Slice(), Slice({}, t)))); }),
                             cost([&](E t) { return sum(sin(t * x(Slice({}, t), Slice({}, t)))); })})
-    expect_modes_agree(total, {x}, {{noise({3, 20})}, {noise({0, 20})}});
+    expect_modes_agree(total, {x}, {{noise({3, 20})}, {noise({90, 90})}, {noise({0, 20})}});
 }
 
 TEST_P(RaggedGradients, KeepTheChecksOfTheirRows) {
