@@ -66,15 +66,6 @@ Window with_plain_offsets(Window window, ir::Binder binder) {
   return window;
 }
 
-/// The most that a length which varies can be, whatever the step.
-std::optional<Size> greatest_length(const Size& length, ir::Binder binder) {
-  return ir::bounds(length,
-                    [&](const ir::Symbol& symbol) {
-                      return ir::value_of(symbol).node().varies_in(binder) ? std::optional(ir::Bounds{}) : std::nullopt;
-                    })
-      .upper;
-}
-
 /// [steps, batch..., k, n] as [batch..., steps * k, n].
 Value joined_factors(const Value& stacked) {
   const int rank = stacked.rank();

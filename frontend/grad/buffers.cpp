@@ -4,10 +4,12 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "codegen/restructure/passes.h"
 #include "ir/op_fields.h"
 #include "ir/scope.h"
 #include "ir/size_evaluate.h"
 #include "ir/variation.h"
+#include "passes/loops/sketch.h"
 
 namespace abreast::autodiff {
 namespace {
@@ -28,10 +30,23 @@ double supposed_elements(const Shape& shape, const Shape& buffer) {
 }
 
 /// A stack of the part must have a shape even if no step takes the branch that it is in.
-bool is_small_part(const Value& part, const Value& buffer, const op::Loop& loop) {
+bool is_small_part(const Shape& part, const Value& buffer, const op::Loop& loop) {
+  const auto is_fixed = [&](const Size& extent) {
+    return !ir::varies_in(extent, loop.binder()) && known_outside(extent, buffer);
+  };
   const Shape& whole = buffer.shape();
-  return !ir::varies_in(part.shape(), loop.binder()) && shape_known_outside(part, buffer) &&
-         parts_in_a_buffer * supposed_elements(part.shape(), whole) <= supposed_elements(whole, whole);
+  return std::ranges::all_of(part, is_fixed) &&
+         parts_in_a_buffer * supposed_elements(part, whole) <= supposed_elements(whole, whole);
+}
+
+/// The shape of a write's patch. That of a slice which may clamp is the greatest that it can be, if that is known.
+Shape room_for(const Value& write, const op::Loop& loop) {
+  Shape shape = write.operand(1).shape();
+  for (Size& extent : shape) {
+    if (write.as<op::Update>() == nullptr || !ir::varies_in(extent, loop.binder())) continue;
+    extent = ir::max(greatest_length(extent, loop.binder()).value_or(extent), 0);
+  }
+  return shape;
 }
 
 bool is_write(const Value& value) { return value.as<op::Update>() != nullptr || value.as<op::Scatter>() != nullptr; }
@@ -42,7 +57,7 @@ Values earlier_versions(const Value& version, const op::Loop& loop) {
   if (const auto* cond = version.as<op::Cond>()) return {cond->if_true[result], cond->if_false[result]};
   const auto* inner = version.as<op::Loop>();
   if (inner != nullptr && result < inner->states.size() && is_buffer(*inner, result)) return {version.operand(result)};
-  const bool writes_little = is_write(version) && is_small_part(version.operand(1), version, loop);
+  const bool writes_little = is_write(version) && is_small_part(room_for(version, loop), version, loop);
   return writes_little || version.as<op::Require>() != nullptr ? Values{version.operand(0)} : Values();
 }
 
@@ -64,6 +79,21 @@ std::optional<Values> versions_of(const op::Loop& loop, std::size_t state) {
   }
   std::ranges::sort(versions, std::greater(), &Value::id);
   return versions;
+}
+
+struct Counts {
+  int buffers = 0, conds = 0;
+};
+
+Counts counts_in(const Values& outputs) {
+  Counts counts;
+  for (const NodePtr& node : ir::reachable(outputs)) {
+    if (node->as<op::Cond>() != nullptr) ++counts.conds;
+    const auto* loop = node->as<op::Loop>();
+    for (std::size_t k = 0; loop != nullptr && k < loop->states.size(); ++k)
+      counts.buffers += is_buffer(*loop, k) ? 1 : 0;
+  }
+  return counts;
 }
 
 /// x where the guard holds, and zeros elsewhere. An empty guard always holds.
@@ -110,7 +140,23 @@ bool views_buffer(const op::Loop& loop, const Value& value) {
     source = earlier[0];
   }
   const std::optional<std::size_t> state = place_in(loop.states, source);
-  return state && is_buffer(loop, *state) && !is_small_part(value, source, loop);
+  return state && is_buffer(loop, *state) && !is_small_part(value.shape(), source, loop);
+}
+
+Values with_plain_writes(const Values& outputs) {
+  const Values exposed = codegen::expose_writes({{}, outputs}).outputs;
+  if (exposed == outputs) return outputs;
+  // A `where` that became a `cond` would no longer mask the NaNs of the products before it.
+  const Counts before = counts_in(outputs);
+  const Counts after = counts_in(exposed);
+  if (after.buffers <= before.buffers || after.conds > before.conds) return outputs;
+  // The old loops may be used beside the new ones, so they cannot share binders.
+  const std::vector<NodePtr> old = ir::reachable(outputs);
+  return ir::rewrite(exposed, [&](const NodePtr& node, const Node& /*original*/) -> std::optional<Values> {
+    if (node->as<op::Loop>() == nullptr || std::ranges::binary_search(old, node->id, {}, &Node::id))
+      return std::nullopt;
+    return passes::LoopSketch(*node).build();
+  });
 }
 
 ir::Substitution small_reads(const Node& loop, std::size_t state, const Values& roots) {
@@ -131,7 +177,7 @@ ir::Substitution small_reads(const Node& loop, std::size_t state, const Values& 
     const bool can_stack =
         is_forward(*node) && guards.contains(*node) && (!guards.of(*node) || is_forward(guards.of(*node).node()));
     for (const Value& result : ir::results_of(node)) {
-      if (can_stack && is_small_part(result, buffer, body)) {
+      if (can_stack && is_small_part(result.shape(), buffer, body)) {
         reads.emplace(result, guarded(result, guards.of(*node)));
       } else {
         large.insert(result);
@@ -152,8 +198,12 @@ std::optional<UndoLog> UndoLog::of(const op::Loop& loop, std::size_t state) {
     const Value base = checked_like(write.operand(0), write.operand(1));
     Values kept(write.node().operands.begin() + 2, write.node().operands.end());
     if (const auto* update = write.as<op::Update>()) {
-      kept.push_back(ir::view(base, update->axes, write.operand(1).shape()));
+      const Value old = ir::view(base, update->axes, write.operand(1).shape());
+      const Type room{old.dtype(), room_for(write, loop)};
+      kept.push_back(
+          room == old.type() ? old : ir::update(ir::zeros(room), old, ir::identity_axes(old.rank()), Combine::Set));
       for (const AxisMap& map : update->axes) kept.push_back(ir::from_size(map.offset));
+      for (const Size& extent : old.shape()) kept.push_back(ir::from_size(extent));
     } else {
       kept.insert(kept.begin(), ir::gather(base, kept));
     }
@@ -177,7 +227,12 @@ Value UndoLog::undo(Value buffer, const Values& entries) const {
       for (std::size_t k = 0; k < axes.size(); ++k) {
         if (!axes[k].offset.constant()) axes[k].offset = ir::as_size(places[k]);
       }
-      restored = ir::update(buffer, old, axes, Combine::Set);
+      Shape shape = old.shape();
+      for (std::size_t k = 0; k < shape.size(); ++k) {
+        if (shape[k] != write.value.operand(1).shape()[k])
+          shape[k] = ir::min(ir::max(ir::as_size(places[axes.size() + k]), 0), shape[k]);
+      }
+      restored = ir::update(buffer, ir::view(old, ir::identity_axes(old.rank()), shape), axes, Combine::Set);
     } else {
       restored = ir::scatter(buffer, old, places, {Combine::Set, write.value.as<op::Scatter>()->unique});
     }

@@ -16,6 +16,10 @@ bool is_buffer(const op::Loop& loop, std::size_t state);
 /// Whether the value of the step shows most of a buffer, so that a stack of it is no better than a history.
 bool views_buffer(const op::Loop& loop, const Value& value);
 
+/// The outputs with what only amounts to a write, such as one under `where` or through a view, made a plain one. They
+/// stay as they are unless that makes a buffer of some state.
+Values with_plain_writes(const Values& outputs);
+
 /// The first small values on the paths from a buffer to `roots`, each with what can be stacked for it: itself where
 /// its branch is taken, and zeros elsewhere.
 ir::Substitution small_reads(const Node& loop, std::size_t state, const Values& roots);
@@ -35,7 +39,8 @@ class UndoLog {
   struct Write {
     Value value;
     bool is_conditional = false;
-    /// Its entries are the old values, then their offsets or indices, then perhaps whether it took place.
+    /// Its entries are the old values, then their indices or their offsets and extents, then perhaps whether it took
+    /// place.
     std::ptrdiff_t first = 0, end = 0;
   };
 

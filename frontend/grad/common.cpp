@@ -78,8 +78,12 @@ bool known_outside(const Size& size, const Value& target) {
   });
 }
 
-bool shape_known_outside(const Value& x, const Value& target) {
-  return std::all_of(x.shape().begin(), x.shape().end(), [&](const Size& size) { return known_outside(size, target); });
+std::optional<Size> greatest_length(const Size& length, ir::Binder binder) {
+  return ir::bounds(length,
+                    [&](const ir::Symbol& symbol) {
+                      return ir::value_of(symbol).node().varies_in(binder) ? std::optional(ir::Bounds{}) : std::nullopt;
+                    })
+      .upper;
 }
 
 std::vector<Type> types_of(const Values& values) {

@@ -67,9 +67,11 @@ std::vector<const op::Require*> size_checks(const Value& x);
 /// x after the size checks of `model`. A window that is in range only thanks to them must not be touched before them.
 Value checked_like(Value x, const Value& model);
 
-/// Whether a size, or the shape of x, can be computed outside a branch where `target` can.
+/// Whether the size can be computed outside a branch where `target` can.
 bool known_outside(const Size& size, const Value& target);
-bool shape_known_outside(const Value& x, const Value& target);
+
+/// The most that a length which varies can be, whatever the step.
+std::optional<Size> greatest_length(const Size& length, ir::Binder binder);
 
 std::vector<Type> types_of(const Values& values);
 std::optional<std::size_t> place_in(const Values& values, const Value& value);

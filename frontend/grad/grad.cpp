@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "frontend/grad/activity.h"
+#include "frontend/grad/buffers.h"
 #include "frontend/grad/forward.h"
 #include "frontend/grad/reverse.h"
 #include "frontend/ops/operand.h"
@@ -78,7 +79,7 @@ Values stabilised(const Values& outputs, const Values& variables) {
     restore[hide[variable] = placeholder(variable.type())] = variable;
   }
   const Values hidden = ir::substitute(outputs, hide);
-  const Values stable = passes::stabilise(hidden);
+  const Values stable = with_plain_writes(passes::stabilise(hidden));
   return stable == hidden ? outputs : ir::substitute(stable, restore);
 }
 

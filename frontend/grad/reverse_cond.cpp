@@ -12,6 +12,10 @@
 namespace abreast::autodiff {
 namespace {
 
+bool shape_known_outside(const Value& x, const Value& target) {
+  return std::all_of(x.shape().begin(), x.shape().end(), [&](const Size& size) { return known_outside(size, target); });
+}
+
 /// Whether the branch only reads parts of a tensor that may be large, such as a loop's buffer.
 bool is_only_sampled(const Cotangent& cotangent) {
   constexpr std::int64_t few_elements = 64;

@@ -41,6 +41,10 @@ class BufferGradients : public BothModesTest {
     return foldl([&](E k, E inner) { return one_slot(i + k, j, v, inner); },
                  {.sequences = {arange(3)}, .outputs_info = {s}});
   }
+  static Expr chosen(E i, E j, E v, E s) { return where(s[j] > 0, one_slot(i, j, v, s), s); }
+  static Expr clamped(E i, E j, E v, E s) {
+    return set_subtensor(s[Slice(i, i + 3)], sin(v * s[Slice(i, i + 3)] + s[j]));
+  }
   static Expr listed(E i, E j, E v, E s) { return set_subtensor(s[stack({i, j, i})], sin(v + s[stack({j, j, i})])); }
 };
 ON_EVERY_BACKEND(BufferGradients);
@@ -55,6 +59,26 @@ TEST_P(BufferGradients, UndoTheWritesWhereAStepReadsEverything) {
   check([](E i, E j, E v, E s) { return listed(i, j, v * mean(s * s), s); });
   check([](E i, E j, E v, E s) { return cond(v > 0, reads_all(i, j, v, s), one_slot(j, i, v, s)); });
   check([](E i, E j, E v, E s) { return in_a_loop(i, j, v * mean(s * s), s); });
+}
+
+TEST_P(BufferGradients, UndoOnlyWhatAClampedSliceWrote) { check(clamped); }
+
+TEST_P(BufferGradients, SeeWritesUnderWhereAndThroughViews) {
+  const auto in_columns = [&](const std::vector<Expr>& at) {
+    const auto step = [](E i, E s) {
+      const auto columns = [&](E a, E b) { return s(Slice(), stack({a, b})); };
+      return where(i != 0, set_subtensor(columns(i, 2 * i), sin(columns(i - 1, i) * s(0, 1))), s);
+    };
+    return weighted(foldl(step, {.sequences = {arange(-2, 4)}, .outputs_info = {at[0]}}));
+  };
+  const auto in_a_row = [&](const std::vector<Expr>& at) {
+    const auto step = [](E i, E s) { return set_subtensor(s[0], set_subtensor(s[0][i], sin(s[1][i] * s[0][i - 1]))); };
+    return weighted(foldl(step, {.sequences = {arange(-2, 4)}, .outputs_info = {at[0]}}));
+  };
+  const VerifyGradOptions options{.device = compiles_only() ? Device::interpreter() : device()};
+  verify_grad(in_columns, {noise({2, 40})}, options);
+  verify_grad(in_a_row, {noise({2, 40})}, options);
+  check(chosen);
 }
 
 TEST_P(BufferGradients, UndoNothingOfAProposalThatWasRefused) {
@@ -85,7 +109,7 @@ TEST_P(BufferGradients, TakeMemoryForTheBufferAndTheStepsButNotTheirProduct) {
   if (interpreted()) GTEST_SKIP() << "the interpreter copies every state";
   constexpr std::int64_t length = 4000;
   constexpr std::int64_t steps = 1000;
-  for (const Step step : {one_slot, reads_all, in_a_branch, in_a_loop}) {
+  for (const Step step : {one_slot, reads_all, in_a_branch, in_a_loop, chosen, clamped}) {
     const Compiled f = compile(inputs, grad(cost_of(step), {start, values}));
     f(call(length, steps));
     EXPECT_LT(f.stats().temporary_bytes, length * steps);
