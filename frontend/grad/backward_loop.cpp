@@ -82,10 +82,10 @@ Value joined_factors(const Value& stacked) {
 BackwardLoop::BackwardLoop(const op::Loop& forward, const Size& first, const Size& count)
     : forward_(forward), first_(first), loop_(ir::begin_loop(count, {})) {}
 
-Value BackwardLoop::add_state(const Value& initial) {
+Value BackwardLoop::add_state(const Value& initial, const std::string& name) {
   recurrent_ = true;
   initial_.push_back(initial);
-  return loop_.next.emplace_back(autodiff::add_state(loop_, initial.type()));
+  return loop_.next.emplace_back(autodiff::add_state(loop_, initial.type(), name));
 }
 
 void BackwardLoop::set_next(const Value& state, const Value& next) {

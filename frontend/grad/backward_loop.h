@@ -27,7 +27,7 @@ class BackwardLoop {
   BackwardLoop(const op::Loop& forward, const Size& first, const Size& count);
 
   /// Gives the state's Param.
-  Value add_state(const Value& initial);
+  Value add_state(const Value& initial, const std::string& name);
   void set_next(const Value& state, const Value& next);
   /// One step's part of the cotangent of a value that the step captures.
   void add_captured(Cotangent cotangent);

@@ -97,9 +97,14 @@ std::optional<std::size_t> place_in(const Values& values, const Value& value) {
   return found == values.end() ? std::nullopt : std::optional<std::size_t>(found - values.begin());
 }
 
-Value add_state(op::Loop& loop, const Type& type) {
+Value add_state(op::Loop& loop, const Type& type, const std::string& name) {
   const op::Param param{loop.binder(), static_cast<int>(loop.states.size()) + 1};
-  return loop.states.emplace_back(ir::make_node(param, {}, {type}));
+  return loop.states.emplace_back(ir::make_node(param, {}, {type}, name));
+}
+
+std::string derived_name(std::string_view derivative, const Value& state) {
+  const std::string& name = state.node().name;
+  return name.empty() ? name : "the " + std::string(derivative) + " of " + name;
 }
 
 Size steps_run(const NodePtr& loop) {

@@ -77,7 +77,9 @@ std::vector<Type> types_of(const Values& values);
 std::optional<std::size_t> place_in(const Values& values, const Value& value);
 
 /// Adds a state to a loop being built, and gives its Param.
-Value add_state(op::Loop& loop, const Type& type);
+Value add_state(op::Loop& loop, const Type& type, const std::string& name = {});
+/// What explain() calls the state that carries a derivative of this one: "the gradient of h".
+std::string derived_name(std::string_view derivative, const Value& state);
 /// The number of steps that the loop runs.
 Size steps_run(const NodePtr& loop);
 /// The first step that its gradient flows through.

@@ -54,7 +54,7 @@ class ForwardMode {
   /// Until the loop is copied, the tangents of its states are further Params of the same loop.
   void begin(op::Loop loop) {
     for (const Value& state : Values(loop.states)) {
-      if (is_wanted(state)) tangents_[state] = add_state(loop, state.type());
+      if (is_wanted(state)) tangents_[state] = add_state(loop, state.type(), derived_name("tangent", state));
     }
   }
 
@@ -100,7 +100,7 @@ class ForwardMode {
     joint.parallel = loop.parallel;
     joint.checkpoint = loop.checkpoint;
     ir::Substitution params{{loop.index, joint.index}};
-    for (const Value& state : loop.states) params[state] = add_state(joint, state.type());
+    for (const Value& state : loop.states) params[state] = add_state(joint, state.type(), state.node().name);
     Values initial = node->operands;
     Values step = loop.next;
     std::vector<std::size_t> sources;  // for each wanted result, its place in `step`, and so in the new results
@@ -109,7 +109,7 @@ class ForwardMode {
       const bool is_state = k < loop.states.size();
       if (is_wanted(result)) sources.push_back(step.size());
       if (is_state && is_wanted(loop.states[k])) {
-        params[tangent(loop.states[k])] = add_state(joint, result.type());
+        params[tangent(loop.states[k])] = add_state(joint, result.type(), derived_name("tangent", loop.states[k]));
         initial.push_back(dense_tangent(node->operands[k]));
         step.push_back(after_step(loop.next[k]));
       } else if (is_wanted(result)) {

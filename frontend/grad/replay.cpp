@@ -108,7 +108,8 @@ ir::Substitution Replay::values_for(BackwardLoop& backward, const Size& first, c
 
   Values rerun;
   if (!rows.empty() || !undone.empty()) rerun = run(first, count, start.empty() ? states_at(first) : start, stacked);
-  for (Undone& buffer : undone) buffer.carried = backward.add_state(rerun[buffer.state]);
+  for (Undone& buffer : undone)
+    buffer.carried = backward.add_state(rerun[buffer.state], loop_.states[buffer.state].node().name);
   const Size t = backward.forward_step();
   const auto row_of = [&](const Value& stack, const Size& step) {
     backward.evaluate_before(stack);

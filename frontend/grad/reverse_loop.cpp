@@ -121,7 +121,7 @@ class LoopGradient {
     Cotangents inner;
     Values carried;
     for (std::size_t k = 0; k < seeds.size(); ++k) {
-      carried.push_back(backward.add_state(seeds[k]));
+      carried.push_back(backward.add_state(seeds[k], derived_name("gradient", loop_.states[active_states_[k]])));
       if (const Value& next = loop_.next[active_states_[k]]; activity_.is_active(next)) inner[next].add(carried[k]);
     }
     for (std::size_t k = 0; k < loop_.outputs.size(); ++k) {

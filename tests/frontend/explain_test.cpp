@@ -69,6 +69,12 @@ TEST_P(Explain, AStepThatWaitsForItsConditionSaysSo) {
               HasSubstr("a step reads its `until` back to the host"));
 }
 
+TEST_P(Explain, TheStatesOfADerivativeAreCalledAfterThoseOfItsLoop) {
+  const Expr x = tensor("x", f64, {20}), start = scalar("level");
+  const Expr last = foldl([](Expr v, Expr h) { return tanh(h * v); }, {.sequences = {x}, .outputs_info = {start}});
+  EXPECT_THAT(explained({x, start}, {grad(last, x)}), HasSubstr("the gradient of level"));
+}
+
 TEST_P(Explain, NoLoopIsCalledBothParallelAndSequential) {
   const Expr x = tensor("x", f64, {100000});
   const Expr by_rows = foldl([](Expr h) { return sin(h); }, {.outputs_info = {x}, .n_steps = 1000});
