@@ -29,6 +29,23 @@ std::vector<Size> sizes_of(const ir::Node& node) {
   return sizes;
 }
 
+/// Whether a shape or a check in the scope, or in one within it, depends on the value.
+bool is_size_in(const ir::Scope& scope, const Value& value) {
+  if (value.rank() != 0 || value.dtype() != i64) return false;
+  const auto depends = [symbol = ir::symbol_of(value)](const Size& size) { return size.depends_on(symbol); };
+  bool found = false;
+  const auto look = [&](const ir::Scope&, const ir::Node& node) {
+    found = found || std::ranges::any_of(sizes_of(node), depends);
+    if (const auto* check = node.as<op::Require>())
+      found = found || depends(check->left) || depends(check->right) || std::ranges::any_of(check->details, depends);
+  };
+  for (const ir::NodePtr& node : scope.nodes) {
+    look(scope, *node);
+    for_each_inner_node(scope, *node, look);
+  }
+  return found;
+}
+
 }  // namespace
 
 std::unordered_set<const ir::Node*> Planner::find_host_values(const ir::Scope& scope) {
@@ -230,8 +247,14 @@ void Planner::plan_loop(const ir::NodePtr& node) {
 
   host_loops_.push_back(node.get());
   const std::size_t first_launch = compiled_.launches.size();
-  const std::vector<int> buffers = plan(regions_of(*node)[0], destinations, loop.states, planned.body);
   runtime::Commands* const outside = std::exchange(open_->commands, &planned.body);
+  for (const Value& state : loop.states) {
+    if (is_size_in(regions_of(*node)[0], state)) slots_.define(host_symbol(state), on_host(state, "a size"));
+  }
+  open_->commands = outside;
+  const std::vector<int> buffers = plan(regions_of(*node)[0], destinations, loop.states, planned.body);
+  for (const Value& state : loop.states) facts_.forget_host_value(state);
+  open_->commands = &planned.body;
   command::Move hand_over;
   for (std::size_t k = 0; k < states; ++k) {
     hand_over.from.push_back(buffers[k]);

@@ -20,6 +20,15 @@ TEST_P(Regression, VarianceOfAnInfiniteSampleIsNaN) {
   }
 }
 
+TEST_P(Regression, AStateMayBeALengthInALoopThatTheHostRuns) {
+  const Expr n = scalar("n", i64);
+  const auto step = [](const Expr& k, const Expr& total) {
+    return std::vector{k + 1 + (total > 0), total + sum(cumsum(ones({k})))};
+  };
+  const auto f = compile({n}, foldl(step, {.outputs_info = {n, 0.0}, .n_steps = 3}));
+  EXPECT_THAT(f(4), testing::ElementsAre(Holds({9}), Holds({10 + 15 + 28})));
+}
+
 TEST_P(Regression, AStepThatHasAWholeBlockStoresAWindowOfItsOwnLength) {
   const Expr x = vector("x");
   const Expr y =
