@@ -22,8 +22,9 @@ constexpr std::array form_names = {"h + a (x - h)",      "(1 - a) h + a x", "h -
                                    "h (1 + a) - x",      "a h + x",         "h + a (x - h) + (h - g) / 2",
                                    "(1 - a) h + a g + x"};
 
-template <class T>
-T step(Form form, const T& g, const T& h, const T& a, const T& x) {
+/// The rate keeps its own type, so 1 - a is rounded as written even where the state is not.
+template <class State, class T>
+State step(Form form, const State& g, const State& h, const T& a, const State& x) {
   switch (form) {
     case Form::Smoothing: return h + a * (x - h);
     case Form::Blend: return (1 - a) * h + a * x;
