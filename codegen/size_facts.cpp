@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ir/size_intricate.h"
+
 #include "cost/model.h"
 
 namespace abreast::codegen {
@@ -73,7 +75,7 @@ ir::Bounds SizeFacts::bounds(const Size& size) const {
 
 bool SizeFacts::provably_nonnegative(const Size& size) const {
   if (size.is_nonnegative()) return true;
-  if (size.constant()) return false;
+  if (size.constant() || ir::is_intricate(size)) return false;
   const std::optional<Size> lower = bounds(size).lower;
   return lower && lower->is_nonnegative();
 }

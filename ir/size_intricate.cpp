@@ -13,9 +13,14 @@ bool is_intricate(const Atom& atom) {
 }
 
 bool is_intricate(const Size& size) {
-  return std::ranges::any_of(size.terms(), [](const Term& term) {
-    return std::ranges::any_of(term.factors, [](const AtomPtr& atom) { return is_intricate(*atom); });
-  });
+  int weight = 0;
+  for (const Term& term : size.terms()) {
+    for (const AtomPtr& atom : term.factors) {
+      if (atom->kind != Atom::Kind::Symbol) weight += detail::compound(*atom).weight;
+    }
+    if (weight > detail::max_plain_weight) return true;
+  }
+  return false;
 }
 
 Size Size::substitute(const SizeRewriter::SymbolRule& replacement) const {

@@ -17,7 +17,7 @@ namespace abreast::ir {
 inline constexpr int max_size_depth = 4096;
 
 bool is_intricate(const Atom& atom);
-/// Whether it has such an atom.
+/// Whether its minima, maxima and quotients together are past that limit.
 bool is_intricate(const Size& size);
 
 /// Size::substitute for any number of sizes, which does the work for each intricate atom once.
