@@ -90,13 +90,17 @@ __device__ void solve_unit_lower(const T* diagonal, I stride, T* x) {
 
 /// The libraries do not promise to divide by a subnormal pivot, whose reciprocal overflows. So each column that has
 /// room is scaled up by a power of two, which changes neither L nor the choice of pivots. A warp takes a column.
-const Source boost_columns = {"T* items, T* boosts, I n", R"(
+/// Their search for a pivot may pass over a NaN and find a zero, so items that hold one are flagged.
+const Source boost_columns = {"T* items, T* boosts, int* has_nan, I n", R"(
   T* column = items + i / warp * n;
   T largest = 0;
   for (I row = i % warp; row < n; row += warp) largest = fmax(largest, fabs(column[row]));
   for (int half = warp / 2; half > 0; half /= 2) largest = fmax(largest, __shfl_xor_sync(~0u, largest, half));
   const T boost = largest >= T(sizeof(T) == 4 ? 0x1p64 : 0x1p900) ? 1 : T(sizeof(T) == 4 ? 0x1p24 : 0x1p53);
-  for (I row = i % warp; row < n; row += warp) column[row] *= boost;
+  for (I row = i % warp; row < n; row += warp) {
+    if (column[row] != column[row]) has_nan[i / warp / n] = 1;
+    column[row] *= boost;
+  }
   if (i % warp == 0) boosts[i / warp] = boost;)"};
 
 /// Takes those boosts out of U.

@@ -114,12 +114,10 @@ class Factoriser {
     }
   }
 
-  bool uses_own_panels() const { return batched() && n_ > largest_unblocked; }
-
   /// In place, by columns.
   void eliminate(void* a, void* rows, void* signs) {
     auto* pivots = static_cast<int*>(scratch(i32, int64_t{batch_} * n_));
-    if (uses_own_panels()) {
+    if (batched() && n_ > largest_unblocked) {
       eliminate_in_panels(a, pivots);
     } else if (batched()) {
       check_blas(blas(dtype_).getrf_batched(blas_handle(), n_, pointers(a, size_), n_, pivots, failed_, batch_),
@@ -171,11 +169,12 @@ class Factoriser {
   void lu() {
     const int64_t columns = int64_t{batch_} * n_;
     void* factors = transposed_operand();
-    void* boosts = uses_own_panels() ? nullptr : scratch(dtype_, columns);
-    if (boosts != nullptr) help(Helper::BoostColumns, columns * warp_threads, {factors, boosts}, {n_});
+    void* boosts = scratch(dtype_, columns);
+    int* has_nan = flags();
+    help(Helper::BoostColumns, columns * warp_threads, {factors, boosts, has_nan}, {n_});
     eliminate(factors, static_cast<int64_t*>(job_.results[1]) + (first_ * n_), result(2, 1));
-    if (boosts != nullptr) help(Helper::RestoreColumns, columns * warp_threads, {factors, boosts}, {n_});
-    deliver(result(0, size_), factors, n_, n_, Keep::All, nullptr);
+    help(Helper::RestoreColumns, columns * warp_threads, {factors, boosts}, {n_});
+    deliver(result(0, size_), factors, n_, n_, Keep::All, has_nan);
   }
 
   /// With no transposition: by columns, a x = b reads as x' a' = b'.
