@@ -21,7 +21,7 @@ TEST_P(LargeGraphs, RepeatedDifferencesComputeEachRowAFewTimesAtMost) {
   for (const int times : {50, 100}) {
     Expr y = x;
     for (int k = 0; k < times; ++k) y = slice(y, 0, 1, y.size() - 1) - slice(y, 0, 0, y.size() - 1);
-    const Compiled f = compile({x}, {y});
+    const Compiled f = compile({x}, {y}, {.schedule = Schedule::thread});
     EXPECT_THAT(f(Tensor::from(powers))[0], Holds(std::vector(powers.begin(), powers.end() - times)));
     sizes.push_back(code_size(f));
   }

@@ -128,13 +128,16 @@ TEST_P(Plans, CompileEachSourceOnceAndNoneForAFailedCheck) {
   EXPECT_ERROR(run(first, {Tensor::from({1.0})}, {1, 0}), ShapeError, "test: 1 is too short");
 }
 
-TEST_P(Plans, ServeOnlyCallsWhoseGuardsPassWithoutOverflow) {
+TEST_P(Plans, ServeOnlyCallsWhoseGuardsPassInExactArithmetic) {
   Plan plan = one_kernel(Add);
   plan.guards = {slot(0) * slot(0) - 4};
   const Executable guarded(plan, *kernels);
   EXPECT_TRUE(guarded.serves(std::array<std::int64_t, 1>{2}));
   EXPECT_FALSE(guarded.serves(std::array<std::int64_t, 1>{1}));
-  EXPECT_FALSE(guarded.serves(std::array{std::int64_t{1} << 40}));
+  EXPECT_TRUE(guarded.serves(std::array{std::int64_t{1} << 32}));
+
+  plan.guards = {Size(4) - slot(0) * slot(0)};
+  EXPECT_FALSE(Executable(plan, *kernels).serves(std::array{std::int64_t{1} << 32}));
 }
 
 TEST_P(Plans, ReportAKernelsFailureThroughLaterCallsAndThenWork) {
