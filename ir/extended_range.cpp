@@ -58,7 +58,7 @@ Extended extended(const Value& x) {
 
 Extended product_of(const Extended& factors) {
   const Value exponent = cast(along_last(Monoid::Sum, factors.exponent), i32);
-  const Extended short_form = {along_last(Monoid::Product, factors.mantissa), exponent};
+  Extended short_form = {along_last(Monoid::Product, factors.mantissa), exponent};
   // So many mantissas cannot overflow.
   const Size spare = format_of(factors.mantissa.dtype()).bias - factors.mantissa.shape().back();
   if (spare.is_nonnegative()) return short_form;

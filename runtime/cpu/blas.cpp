@@ -4,9 +4,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <charconv>
 #include <climits>
 #include <condition_variable>
-#include <cstdlib>
 #include <mutex>
 
 #include "runtime/fork.h"
@@ -19,7 +19,9 @@ int most_callers() {
   constexpr std::string_view key = "MAX_THREADS=";
   const std::string config = blas_version();
   const std::size_t at = config.find(key);
-  return std::max(at == std::string::npos ? 0 : std::atoi(config.c_str() + at + key.size()), 25);
+  int threads = 0;
+  if (at != std::string::npos) std::from_chars(&config[at + key.size()], config.data() + config.size(), threads);
+  return std::max(threads, 25);
 }
 
 /// Who is using OpenBLAS. No one is at a fork.
