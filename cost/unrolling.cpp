@@ -80,8 +80,8 @@ int prefix_run(const ir::Target& target, double elements_a_lane, double cost) {
   constexpr double dear_element = 256, dearest_element = 4096;  // as in unrolls_loop and unrolls_fold
   if (elements_a_lane < long_run || cost > dearest_element) return 1;
   if (cost > dear_element) return short_run;
-  // A run's results wait in registers for the lanes before it.
-  return target.is_gpu() || cost > light_body ? long_run / 2 : long_run;
+  // A run's results wait in registers for the lanes before it. On the CPU, combining the lanes is the dearer part.
+  return target.is_gpu() || cost > heavy_body ? long_run / 2 : long_run;
 }
 
 // An affine map of one state has so many. Composing those of two takes ten times the code.

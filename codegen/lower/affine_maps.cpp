@@ -1,5 +1,7 @@
-// Compilers may fuse a product with a sum, so every product whose rounding matters here is an explicit fma.
+// Compilers may fuse a product with a sum, so no product whose rounding matters here is an operand of one.
 #include "codegen/lower/affine_maps.h"
+
+#include <cmath>
 
 #include "ir/build.h"
 
@@ -24,19 +26,36 @@ class Products {
   void add_small(Id x, Id y) { keep(small_, x, y); }
 
   Id plain(Id addend) { return sum(large_, addend); }
+
+  // A correction would turn an infinity into NaN, and lose the sign of a zero.
   Id with_small(Id addend) {
-    return small_.empty() ? plain(addend) : or_plain(sum(large_, sum(small_, addend)), addend);
+    if (small_.empty()) return plain(addend);
+    const Id correction = sum(small_, nothing_);
+    const Id helps = b_.both(exceeds(correction, 0), b_.apply(Core::Less, {b_.abs(correction), number(INFINITY)}));
+    return plain(b_.add(addend, b_.select(helps, correction, nothing_)));
   }
+
   Id rounded_once(Id addend) {
     if (large_.size() <= 1) return with_small(addend);
     Products all = *this;
-    all.add(addend, b_.constant(b_.type(addend), 1));
-    return or_plain(all.exact().rounded, addend);
+    all.add(addend, number(1));
+    const Id rounded = all.exact().rounded;
+    return b_.select(exceeds(rounded, 0), rounded, plain(addend));
+  }
+
+  TwoFloats rounded() { return {plain(nothing_), zero()}; }
+
+  /// The remainder may be a few roundings, which shortens the chain of dependent instructions.
+  TwoFloats loose() {
+    if (large_.size() != 1) return exact();
+    const auto [x, y] = large_[0];
+    const Id rounded = b_.mul(x, y);
+    return {rounded, sum(small_, fma(x, y, b_.apply(Core::Neg, {rounded})))};
   }
 
   TwoFloats exact() {
-    Id rest = sum(small_, nothing_);
     if (large_.empty()) return {zero(), zero()};
+    Id rest = sum(small_, nothing_);
     if (large_.size() == 1) {
       const auto [x, y] = large_[0];
       const Id rounded = fma(x, y, rest);
@@ -45,7 +64,7 @@ class Products {
     // On top of a base that outweighs the products, one partial sum less the next is exact.
     Id magnitudes = nothing_;
     for (const auto& [x, y] : large_) magnitudes = fma(b_.abs(x), b_.abs(y), magnitudes);
-    const Id base = b_.mul(magnitudes, b_.constant(b_.type(rest), 4));
+    const Id base = b_.mul(magnitudes, number(4));
     Id partial = base;
     for (const auto& [x, y] : large_) {
       const Id next = fma(x, y, partial);
@@ -60,7 +79,9 @@ class Products {
  private:
   using Factors = std::vector<std::pair<Id, Id>>;
 
-  Id zero() { return b_.constant(b_.type(nothing_), 0); }
+  Id number(double value) { return b_.constant(b_.type(nothing_), value); }
+  Id zero() { return number(0); }
+  Id exceeds(Id x, double magnitude) { return b_.apply(Core::Less, {number(magnitude), b_.abs(x)}); }
   Id fma(Id x, Id y, Id z) { return b_.apply(Core::Fma, {x, y, z}); }
 
   // A constant zero in A means that the loop never read that entry, which may be infinite.
@@ -71,11 +92,6 @@ class Products {
   Id sum(const Factors& factors, Id total) {
     for (const auto& [x, y] : factors) total = b_.add(total, b_.mul(x, y));
     return total;
-  }
-
-  /// Corrections turn an infinity into NaN, and lose the sign of a zero.
-  Id or_plain(Id corrected, Id addend) {
-    return b_.select(b_.apply(Core::Less, {zero(), b_.abs(corrected)}), corrected, plain(addend));
   }
 
   Builder& b_;
@@ -94,7 +110,7 @@ Products row_times(Builder& b, const AffineMap& map, std::size_t row, const Entr
 }
 
 /// The composition's A alone.
-AffineMap multiply(Builder& b, const AffineMap& earlier, const AffineMap& later) {
+AffineMap multiply(Builder& b, const AffineMap& earlier, const AffineMap& later, TwoFloats (Products::*sum)()) {
   const std::size_t order = earlier.offset.size();
   const DType dtype = b.type(earlier.offset[0]);
   AffineMap both;
@@ -108,10 +124,36 @@ AffineMap multiply(Builder& b, const AffineMap& earlier, const AffineMap& later)
       products.add_small(earlier.remainder[in_column], later.matrix[in_row]);
       products.add_small(later.remainder[in_row], earlier.matrix[in_column]);
     }
-    const TwoFloats product = products.exact();
+    const TwoFloats product = (products.*sum)();
     both.matrix.push_back(product.rounded);
     both.remainder.push_back(product.remainder);
   }
+  return both;
+}
+
+/// A CPU takes a hundred times longer over a subnormal number. So where a product of matrices is too small for its
+/// remainder to be normal, or to matter, it is computed plainly, and the rest of the arithmetic is given zeros.
+AffineMap multiply_normally(Builder& b, const AffineMap& earlier, const AffineMap& later) {
+  if (b.target().is_gpu()) return multiply(b, earlier, later, &Products::exact);
+  const DType dtype = b.type(later.offset[0]);
+  const Id least = b.constant(dtype, dtype == f32 ? 0x1p-40 : 0x1p-400);
+  Id is_normal = b.constant(boolean, 1);
+  for (const AffineMap* map : {&earlier, &later}) {
+    Id has_large_entry = b.constant(boolean, 0);
+    for (const Id entry : map->matrix)
+      has_large_entry = b.either(has_large_entry, b.apply(Core::Less, {least, b.abs(entry)}));
+    is_normal = b.both(is_normal, has_large_entry);
+  }
+  const auto if_normal = [&](AffineMap map) {
+    for (Entries* part : {&map.matrix, &map.remainder}) {
+      for (Id& entry : *part) entry = b.select(is_normal, entry, b.constant(dtype, 0));
+    }
+    return map;
+  };
+  AffineMap both = multiply(b, if_normal(earlier), if_normal(later), &Products::exact);
+  const AffineMap plain = multiply(b, earlier, later, &Products::rounded);
+  for (std::size_t k = 0; k < both.matrix.size(); ++k)
+    both.matrix[k] = b.select(is_normal, both.matrix[k], plain.matrix[k]);
   return both;
 }
 
@@ -143,7 +185,7 @@ Entries AffineMap::tuple() const {
 }
 
 AffineMap compose(Builder& b, const AffineMap& earlier, const AffineMap& later) {
-  AffineMap both = multiply(b, earlier, later);
+  AffineMap both = multiply_normally(b, earlier, later);
   const Id nothing = b.constant(b.type(later.offset[0]), -0.0);
   Entries carried;
   for (std::size_t row = 0; row < later.offset.size(); ++row) {
@@ -158,7 +200,7 @@ AffineMap compose(Builder& b, const AffineMap& earlier, const AffineMap& later) 
 }
 
 AffineMap append_step(Builder& b, const AffineMap& earlier, const AffineMap& step) {
-  AffineMap both = multiply(b, earlier, step);
+  AffineMap both = multiply(b, earlier, step, &Products::loose);
   for (std::size_t row = 0; row < step.offset.size(); ++row)
     both.offset.push_back(row_times(b, step, row, earlier.offset).with_small(step.offset[row]));
   both.greatest_term = both.offset;
