@@ -46,16 +46,17 @@ template <class T> __device__ T shift_right(T a, T count) {
   return u64(count) < 8 * sizeof(T) ? a >> count : a >> (8 * sizeof(T) - 1) >> 1;
 }
 )"},
+    // No operand of inline assembly is both read and written: NVRTC 13.0 mixes such operands up between branches.
     Helper{"minimum", R"(
 template <class T> __device__ T minimum(T a, T b) { return a != a || a < b ? a : b; }
 #if __CUDA_ARCH__ >= 800
-__device__ f32 minimum(f32 a, f32 b) { asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b)); return a; }
+__device__ f32 minimum(f32 a, f32 b) { f32 c; asm("min.NaN.f32 %0, %1, %2;" : "=f"(c) : "f"(a), "f"(b)); return c; }
 #endif
 )"},
     Helper{"maximum", R"(
 template <class T> __device__ T maximum(T a, T b) { return a != a || a > b ? a : b; }
 #if __CUDA_ARCH__ >= 800
-__device__ f32 maximum(f32 a, f32 b) { asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b)); return a; }
+__device__ f32 maximum(f32 a, f32 b) { f32 c; asm("max.NaN.f32 %0, %1, %2;" : "=f"(c) : "f"(a), "f"(b)); return c; }
 #endif
 )"},
     Helper{"rounded_exp", R"(
