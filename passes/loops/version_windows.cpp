@@ -47,6 +47,11 @@ class Versioner {
   }
 
  private:
+  /// The two sides of a clamp as it was written. Their difference could overflow, since a bound may be any integer.
+  struct Order {
+    Size lesser, greater;
+  };
+
   /// The size with `start` for each symbol that varies.
   std::optional<std::int64_t> sample(const Size& size, std::int64_t start) const {
     return sizes_.estimate(size.substitute([&](const ir::Symbol& symbol) {
@@ -67,7 +72,9 @@ class Versioner {
       const bool takes_left = here != 0 ? here > 0 : sample(margin, start + 1).value_or(0) >= 0;
       if (record) {
         choices_.emplace(size_of(clamp), takes_left);
-        margins_.push_back(takes_left ? margin : -margin);
+        const bool left_is_less = takes_left == is_min;
+        if (!(takes_left ? margin : -margin).is_nonnegative())
+          tests_.push_back(left_is_less ? Order{clamp.left, clamp.right} : Order{clamp.right, clamp.left});
       }
       return takes_left ? left : right;
     });
@@ -93,18 +100,17 @@ class Versioner {
 
   Value fits() const {
     Value all = ir::constant(Literal::integer(boolean, 1));
-    for (const Size& margin : margins_) {
-      all = ir::apply(Core::And, {all, ir::less_equal(ir::from_size(0), ir::from_size(margin))});
-    }
+    for (const Order& test : tests_)
+      all = ir::apply(Core::And, {all, ir::less_equal(ir::from_size(test.lesser), ir::from_size(test.greater))});
     return all;
   }
 
   const Node& node_;
   const op::Loop& loop_;
   const ir::Assumptions& sizes_;
-  /// For each clamp, whether it is its left argument in the new version. That holds while no margin is negative.
+  /// For each clamp, whether it is its left argument in the new version. That holds if all tests pass.
   std::unordered_map<Size, bool> choices_;
-  std::vector<Size> margins_;
+  std::vector<Order> tests_;
 };
 
 }  // namespace

@@ -60,6 +60,23 @@ TEST_P(Regression, TheBoundsOfAWindowMayOutgrow32Bits) {
   EXPECT_THAT(f(Tensor::from({1.0, 2.0, 3.0, 4.0, 5.0}))[0], Holds({15, 0, 0, 0, 0}));
 }
 
+TEST_P(Regression, TheBoundsOfAWindowMayBeAtTheEndsOfI64) {
+  const Expr x = vector("x");
+  const Expr starts = vector("starts", i64);
+  const auto backwards = [&](const Expr& i) { return sum(x[Slice(i, {}, -1)]); };
+  const auto f = compile({x, starts}, {map(backwards, {.sequences = {starts}})});
+  const std::vector<std::int64_t> ends = {INT64_MIN, INT64_MIN + 1, -2, 0, 5, INT64_MAX};
+  EXPECT_THAT(f(Tensor::from({1.0, 2.0, 4.0}), Tensor::from(ends))[0], Holds({0, 0, 3, 1, 7, 7}));
+}
+
+TEST_P(Regression, MaximaOfNeighboursAreRightInNestedBranches) {
+  const Expr x = vector("x", f32);
+  Expr y = x;
+  for (int round = 0; round < 11; ++round)
+    y = concatenate({y[Slice({}, 1)], maximum(y[Slice(2)], y[Slice({}, -2)]), y[Slice(-1)]});
+  EXPECT_THAT(compile({x}, {y})(Tensor::from({1.0F, 2.0F, -3.0F, 4.0F, -5.0F, 6.0F}))[0], Holds({1, 6, 6, 6, 6, 6}));
+}
+
 TEST_P(Regression, ALoopThatMayEndEarlyNeverRunsPastItsLength) {
   const Expr x = vector("x");
   // Bodies of several sizes, since the size decides how far a loop is unrolled.
