@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "cost/accesses.h"
+#include "ir/size_intricate.h"
 
 namespace abreast::codegen {
 
@@ -65,7 +66,7 @@ void Group::profile_spread(const Size& extent, const Builder::Action& action) {
 
 void Group::profile_access(const Memory& element) {
   profile_.widest_element = std::max(profile_.widest_element, ir::byte_width(element.dtype));
-  if (element.space != Memory::Space::Plan || counters_.empty()) return;
+  if (element.space != Memory::Space::Plan || counters_.empty() || ir::is_intricate(element.offset)) return;
   const auto change = [&](const std::function<bool(const Size&)>& advances) {
     const Size next = element.offset.substitute([&](const ir::Symbol& symbol) -> std::optional<Size> {
       if (builder_.facts().on_host(symbol) || !advances(Size(symbol))) return std::nullopt;
