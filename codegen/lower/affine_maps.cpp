@@ -27,16 +27,11 @@ class Products {
 
   Id plain(Id addend) { return sum(large_, addend); }
 
-  // A correction would turn an infinity into NaN, and lose the sign of a zero.
-  Id with_small(Id addend) {
-    if (small_.empty()) return plain(addend);
-    const Id correction = sum(small_, nothing_);
-    const Id helps = b_.both(exceeds(correction, 0), b_.apply(Core::Less, {b_.abs(correction), number(INFINITY)}));
-    return plain(b_.add(addend, b_.select(helps, correction, nothing_)));
-  }
+  Id with_small(Id addend) { return plain(corrected(addend)); }
 
   Id rounded_once(Id addend) {
-    if (large_.size() <= 1) return with_small(addend);
+    if (large_.empty()) return corrected(addend);
+    if (large_.size() == 1) return fma(large_[0].first, large_[0].second, corrected(addend));
     Products all = *this;
     all.add(addend, number(1));
     const Id rounded = all.exact().rounded;
@@ -83,6 +78,14 @@ class Products {
   Id zero() { return number(0); }
   Id exceeds(Id x, double magnitude) { return b_.apply(Core::Less, {number(magnitude), b_.abs(x)}); }
   Id fma(Id x, Id y, Id z) { return b_.apply(Core::Fma, {x, y, z}); }
+
+  // A correction would turn an infinity into NaN, and lose the sign of a zero.
+  Id corrected(Id addend) {
+    if (small_.empty()) return addend;
+    const Id correction = sum(small_, nothing_);
+    const Id helps = b_.both(exceeds(correction, 0), b_.apply(Core::Less, {b_.abs(correction), number(INFINITY)}));
+    return b_.add(addend, b_.select(helps, correction, nothing_));
+  }
 
   // A constant zero in A means that the loop never read that entry, which may be infinite.
   void keep(Factors& factors, Id x, Id y) {

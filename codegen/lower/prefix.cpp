@@ -13,6 +13,10 @@ namespace {
 
 using ir::Core;
 
+bool is_scalar_affine(const Combiner& combiner) {
+  return combiner.monoid == ir::Monoid::Affine && combiner.types.size() == AffineMap::entries(1);
+}
+
 /// The combination of all that precedes a lane's run, of that and the run, and of the whole tile.
 struct LaneSums {
   Tuple before, after, total;
@@ -115,6 +119,17 @@ class Scanner {
     return scan_.terms_are_totals ? combine(earlier, term) : scan_.combiner.append(b_, earlier, term);
   }
 
+  // Where a state is negated at each step, the plain loop's roundings cancel, and those of a run's total would add up.
+  // Two such steps make one that keeps the sign, and whose offset is small.
+  Tuple total_of(const std::vector<Tuple>& terms) {
+    const bool in_pairs = is_scalar_affine(scan_.combiner) && terms.size() % 2 == 0;
+    const auto part = [&](std::size_t k) { return in_pairs ? append(terms[k], terms[k + 1]) : terms[k]; };
+    const std::size_t stride = in_pairs ? 2 : 1;
+    Tuple total = part(0);
+    for (std::size_t k = stride; k < terms.size(); k += stride) total = append(total, part(k));
+    return total;
+  }
+
   Tuple term_if(Id in_range, const Size& position) {
     if (b_.constant_of(in_range)) return scan_.term(position);
     const Tuple variables = new_variables(b_, scan_.combiner.identity(b_));
@@ -133,11 +148,7 @@ class Scanner {
 
     const bool alone = group_.lanes() == 1;
     LaneSums sums{read(b_, carry_), {}, {}};
-    if (!alone) {
-      Tuple own = terms[0];
-      for (int k = 1; k < run; ++k) own = append(own, terms[k]);
-      sums = scan_lanes(sums.before, own);
-    }
+    if (!alone) sums = scan_lanes(sums.before, total_of(terms));
     std::vector<Tuple> results = {sums.before};
     for (const Tuple& term : terms) results.push_back(append(results.back(), term));
     assign(b_, carry_, alone ? results.back() : sums.total);
@@ -202,7 +213,7 @@ class Scanner {
 /// How far a term may exceed every state. It is at most twice one in a stable scalar recurrence. With several states,
 /// terms grow for a while in stable ones too, such as a high-pass filter, and so do the plain loop's roundings.
 double tolerated_cancellation(const Combiner& combiner) {
-  if (combiner.types.size() == AffineMap::entries(1)) return 8;
+  if (is_scalar_affine(combiner)) return 8;
   return combiner.types[0] == f32 ? 0x1p12 : 0x1p26;
 }
 

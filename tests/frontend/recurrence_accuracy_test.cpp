@@ -56,6 +56,21 @@ TEST_P(RecurrenceAccuracy, ASlowAverageOfAConstantIsThatConstant) {
   EXPECT_THAT(f.function().explain(), HasSubstr("prefix scan over composed maps"));
 }
 
+TEST_P(RecurrenceAccuracy, RoundingsDoNotAddUpWhereEachStepNegatesTheState) {
+  constexpr double rate = -1 + 0x1p-23;
+  const auto step = [](auto v, auto h) { return (static_cast<float>(rate) * h) + v; };
+  const Compiled f = compile({x32}, {scan([&](Expr v, Expr h) { return step(v, h); },
+                                          {.sequences = {x32}, .outputs_info = {constant(0.385F, f32)}})});
+  for (const std::size_t steps : lengths) {
+    std::vector<double> data(steps);
+    for (std::size_t t = 0; t < steps; ++t) data[t] = static_cast<float>(0.77 + (4e-5 * std::sin(t * t)));
+    const std::vector<double> exact = plain_loop<long double>(data, 0.385F, step);
+    const std::vector<float> results = f(singles(data))[0].to_vector<float>();
+    EXPECT_LE(greatest_error({results.begin(), results.end()}, exact),
+              4 * greatest_error(plain_loop<float>(data, 0.385F, step), exact));
+  }
+}
+
 TEST_P(RecurrenceAccuracy, EachRowHoldsItsStateUntilItsDataChange) {
   const Expr rows = matrix("rows", f32);
   const Expr last =
