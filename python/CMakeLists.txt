@@ -37,10 +37,11 @@ if(ABREAST_TESTS)
   add_test(NAME python.package COMMAND ${pytest} "${tests}" "--ignore=${tests}/pytensor_backend")
   add_test(NAME python.pytensor COMMAND ${pytest} "${tests}/pytensor_backend" "--ignore=${pymc_tests}")
   add_test(NAME python.pymc COMMAND ${pytest} "${pymc_tests}")
+  add_test(NAME bench.cliffs COMMAND ${pytest} "${PROJECT_SOURCE_DIR}/tests/bench/cliffs_test.py")
   add_test(NAME python.machines COMMAND ${pytest} "${PROJECT_SOURCE_DIR}/tests/machines")
   set_tests_properties(python.machines PROPERTIES ENVIRONMENT
                        "PYTHONPATH=${CMAKE_CURRENT_BINARY_DIR};ABREAST_TOOL=$<TARGET_FILE:abreast_tool>")
   # The tests share their loops and models with the package bench. They are the longest, so they start first.
-  set_tests_properties(python.package python.pytensor python.pymc
+  set_tests_properties(python.package python.pytensor python.pymc bench.cliffs
                        PROPERTIES COST 2 ENVIRONMENT "PYTHONPATH=${CMAKE_CURRENT_BINARY_DIR}:${PROJECT_SOURCE_DIR}")
 endif()
