@@ -126,6 +126,14 @@ double SizeFacts::estimate(const Size& size) const {
   return value ? static_cast<double>(*value) : cost::unknown_magnitude;
 }
 
+bool SizeFacts::depends_on_data(const Size& size) const {
+  return std::ranges::any_of(size.symbols(), [&](const ir::Symbol& symbol) {
+    const std::optional<ir::Bounds> range = range_of(symbol);
+    const bool is_index = symbol.id == block_.id || (range && range->lower && range->upper);
+    return !is_index && !assumptions_.estimate(Size(symbol));
+  });
+}
+
 std::optional<std::vector<std::int64_t>> constant_shape(std::span<const Size> shape) {
   std::vector<std::int64_t> extents;
   for (const Size& size : shape) {

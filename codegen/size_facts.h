@@ -23,6 +23,8 @@ class SizeFacts {
 
   /// A symbol that no graph value defines.
   ir::Symbol new_symbol(bool nonnegative, ir::Bounds range = {});
+  /// The number of a kernel's block.
+  const ir::Symbol& block() const { return block_; }
   /// Learns the ranges of the graph's loop indices, checked indices and counts.
   void learn_ranges(std::span<const ir::Value> roots);
   std::optional<ir::Bounds> range_of(const ir::Symbol& symbol) const;
@@ -36,6 +38,8 @@ class SizeFacts {
   /// An upper bound that the host can evaluate.
   std::optional<Size> host_bound(const Size& size) const;
 
+  /// Whether a part of the size is neither the call's own nor an index.
+  bool depends_on_data(const Size& size) const;
   /// Bounds over the ranges alone, so with no guard.
   ir::Bounds bounds(const Size& size) const;
   bool provably_nonnegative(const Size& size) const;
@@ -57,6 +61,7 @@ class SizeFacts {
   std::unordered_map<std::uint64_t, ir::Bounds> ranges_;
   std::unordered_map<std::uint64_t, ir::Symbol> host_;
   std::uint64_t next_id_ = std::uint64_t{1} << 62U;
+  ir::Symbol block_ = new_symbol(true);
 };
 
 /// The extents, if all are constant.

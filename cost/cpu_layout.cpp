@@ -14,6 +14,14 @@ constexpr double medium_loop = 64, very_long_loop = 1024;
 /// Elements in a tile that leave most of the registers free, and half of them.
 constexpr std::int64_t tiny_tile = 2, modest_tile = 8;
 
+/// With a lane for each step, most loads would then touch as many cache lines as there are lanes.
+bool walks_rows(const StepProfile& step) { return step.accesses_along_step > step.accesses_across_steps; }
+
+/// Lanes that share a step all repeat the work outside its loops, so that must be the smaller part.
+bool has_work_to_share(const StepProfile& step) {
+  return step.longest_spread > unrolled_extent && step.spreadable_work > step.work - step.spreadable_work;
+}
+
 bool holds_at_most(const StepProfile& step, std::int64_t elements) {
   return step.largest_in_registers <= elements && !has_tiles_in_memory(step);
 }
@@ -65,7 +73,11 @@ Layout cpu_layout(const ir::Target& target, double steps, const StepProfile& ste
   const std::string_view reason = reason_to_share(steps, native_lanes, step);
   if (forced == Schedule::Automatic ? !reason.empty() : forced != Schedule::Thread) {
     const int lanes = native_lanes * registers_when_shared(step);
-    return {.lanes = lanes, .threads = lanes, .reason = std::string(reason)};
+    // Lanes that share out a tile in memory index the tiles beside it by their own number.
+    return {.lanes = lanes,
+            .threads = lanes,
+            .register_limit = has_tiles_in_memory(step) ? largest_shared_tile : register_tile,
+            .reason = std::string(reason)};
   }
   constexpr double many_vectors = 64;  // of steps, so that wider blocks are still enough to share among cores
   const int registers = steps >= many_vectors * native_lanes ? registers_abreast(step) : 1;

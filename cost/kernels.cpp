@@ -25,6 +25,22 @@ double work_to_serialise_map(const ir::Target& target) {
   return groups_given_up * device_wide_work(target);
 }
 
+// Times are in instructions of one lane.
+bool deserves_own_lanes(const ir::Target& target, double steps, double work_a_step) {
+  constexpr Figure<> launch = {.gpu = 1500, .cpu = 4096}, store_and_load = {.gpu = 100, .cpu = recompute};
+  // A reduction gives each of a GPU's lanes so many terms, and each core so many, before it takes more of them.
+  constexpr Figure<> terms_together = {.gpu = 8, .cpu = 1024};
+  // A stored map has a schedule of its own, which is worth this much even with no more lanes.
+  constexpr double own_schedule = 1.05;
+  constexpr double threads_at_full_rate = 512;
+  const double width = target.is_gpu() ? 1 : simd_lanes(target, sizeof(double));
+  const double lanes = target.processors * (target.is_gpu() ? threads_at_full_rate : width);
+  const double rounds = std::max(steps / lanes, 1.0);
+  const double stored = launch.on(target) + (rounds * (work_a_step + store_and_load.on(target)));
+  const double fused = std::max(rounds, std::min(steps, terms_together.on(target)) / width) * work_a_step;
+  return stored < own_schedule * fused;
+}
+
 // Writing a larger part costs nearly as much as computing the whole anew, which can be fused.
 bool is_small_patch(double patch_elements, double whole_elements) {
   constexpr double largest_part = 0.25;

@@ -6,13 +6,41 @@
 #include "cost/figure.h"
 
 namespace abreast::cost {
+namespace {
 
-Layout choose_layout(const ir::Target& target, double steps, const StepProfile& step, Schedule forced) {
-  Layout layout = target.is_gpu() ? gpu_layout(target, steps, step, forced) : cpu_layout(target, steps, step, forced);
-  if (forced != Schedule::Automatic) layout.reason = "the schedule was forced";
-  // Lanes that share out a tile in memory index the tiles beside it by their own number.
-  if (layout.lanes > 1 && has_tiles_in_memory(step)) layout.register_limit = largest_shared_tile;
-  return layout;
+bool is_bound_by_memory(const Estimate& estimate) {
+  constexpr double little_to_gain = 1.2;
+  return estimate.seconds <= little_to_gain * estimate.least_seconds;
+}
+
+/// Each lane still has many runs of elements to load.
+bool keeps_streaming(const StepProfile& step, const Layout& layout) {
+  constexpr double elements_a_lane = 64;
+  return layout.lanes > 1 && step.longest_spread >= elements_a_lane * layout.lanes;
+}
+
+}  // namespace
+
+std::vector<Layout> layouts(const ir::Target& target, double steps, const StepProfile& step, Schedule forced) {
+  return target.is_gpu() ? gpu_layouts(target, steps, step, forced)
+                         : std::vector{cpu_layout(target, steps, step, forced)};
+}
+
+// Time falls and then rises with the lanes. A few lanes may still be worse than one, since they share through memory,
+// and a factorisation is another algorithm once each row has a lane.
+bool may_improve(const StepProfile& step, const Layout& best, const Estimate& estimate, const Layout& next) {
+  constexpr int further_lanes = 4;
+  const int most_lanes =
+      std::max({further_lanes * best.lanes, warp, round_up(static_cast<double>(step.largest_matrix_order))});
+  return next.lanes <= most_lanes && (!is_bound_by_memory(estimate) || keeps_streaming(step, next));
+}
+
+// A wider layout has costs that estimates miss. It has a gain that they miss too: memory is fastest when few places are
+// read at once.
+bool improves(const StepProfile& step, const Estimate& best, const Layout& next, const Estimate& estimate) {
+  constexpr double margin = 1.03, streaming_margin = 0.9;
+  const bool streams = is_bound_by_memory(best) && keeps_streaming(step, next);
+  return (streams ? streaming_margin : margin) * estimate.seconds < best.seconds;
 }
 
 Layout with_staging(const ir::Target& target, Layout layout) {

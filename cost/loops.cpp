@@ -1,5 +1,9 @@
 // These figures are coarse, since a call that crosses one needs another compilation. Each is a compromise that serves
 // every target.
+#include <algorithm>
+#include <cmath>
+
+#include "cost/figure.h"
 #include "cost/model.h"
 
 namespace abreast::cost {
@@ -13,6 +17,18 @@ std::int64_t steps_to_pay(const ir::Target& /*target*/, ParallelForm form) {
 
 // Enough for the SIMD lanes of a large CPU, or for a warp on each of 32 multiprocessors.
 std::int64_t lanes_to_fill(const ir::Target& /*target*/) { return 1024; }
+
+// Loops in order take the time of one step's chain of instructions until they fill the device. A scan's time grows
+// with its elements from the first, and with the cube of the order. A loop by itself is always scanned, so that its
+// form does not depend on the machine.
+std::int64_t loops_to_beat_scan(const ir::Target& target, std::int64_t order) {
+  constexpr Figure<> step_nanoseconds = {.gpu = 30, .cpu = 3};
+  // On one processor, for an element of a running sum, and for each product in composing two maps.
+  constexpr Figure<> sum_nanoseconds = {.gpu = 0.3, .cpu = 0.5}, product_nanoseconds = {.gpu = 0.15, .cpu = 1};
+  const double element = sum_nanoseconds.on(target) + (product_nanoseconds.on(target) * std::pow(order, 3));
+  const double loops = step_nanoseconds.on(target) * target.processors / element;
+  return std::max<std::int64_t>(std::llround(loops), 2);
+}
 
 // A product of two matrices of order 16, the largest that is unrolled.
 std::int64_t heavy_work(const ir::Target& /*target*/) { return small_matrix * unrolled_extent; }

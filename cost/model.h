@@ -10,7 +10,9 @@
 #include <cstdint>
 #include <string>
 #include <utility>
+#include <vector>
 
+#include "cost/machine.h"
 #include "cost/schedule.h"
 #include "ir/graph.h"
 #include "ir/target.h"
@@ -44,6 +46,9 @@ enum class ParallelForm : std::uint8_t { Map, Prefix, AffinePrefix };
 std::int64_t steps_to_pay(const ir::Target& target, ParallelForm form);
 /// Steps side by side that keep the device busy when each has one lane.
 std::int64_t lanes_to_fill(const ir::Target& target);
+/// The loops side by side from which running each in order beats a prefix scan of each. `order` is the number of
+/// states that mix in an affine recurrence, and 0 for a running sum or the like.
+std::int64_t loops_to_beat_scan(const ir::Target& target, std::int64_t order);
 /// Multiplications from which an op is worth a kernel or a library call of its own.
 std::int64_t heavy_work(const ir::Target& target);
 /// The most multiplications that every row of a state may repeat, so that the rows can have a loop each.
@@ -180,12 +185,13 @@ struct StepProfile {
   /// Accesses in those loops that are consecutive within a step but far apart between steps, and all the others.
   double accesses_along_step = 0;
   double accesses_across_steps = 0;
+  /// The elements of the largest tensor that is walked by a loop whose length is read from data.
+  double ragged_elements = 0;
   /// The most elements in one tile that is held in registers, and in one of constant size that is not.
   std::int64_t largest_in_registers = 0;
   std::int64_t largest_in_memory = 0;
   std::int64_t largest_matrix_order = 0;
   int widest_element = 1;
-  bool inverts = false;
   bool has_recurrence = false;
   /// A loop's counter indexes a large tile in registers, so that each read costs a select for each element.
   bool walks_registers = false;
@@ -203,7 +209,12 @@ struct Layout {
   /// Why, for explain().
   std::string reason = {};
 };
-Layout choose_layout(const ir::Target& target, double steps, const StepProfile& step, Schedule forced);
+/// Those that are worth estimating, from the fewest lanes to the most. A CPU offers only one.
+std::vector<Layout> layouts(const ir::Target& target, double steps, const StepProfile& step, Schedule forced);
+/// Whether `next` and the layouts after it are worth lowering, given the best of those before it.
+bool may_improve(const StepProfile& step, const Layout& best, const Estimate& estimate, const Layout& next);
+/// Whether `next`, which has this `estimate`, is to replace the best.
+bool improves(const StepProfile& step, const Estimate& best, const Layout& next, const Estimate& estimate);
 Layout with_staging(const ir::Target& target, Layout layout);
 /// For threads that each keep to one column of rows of this length.
 Layout by_columns(Layout layout, double row);
@@ -235,6 +246,9 @@ double steps_to_fill(const ir::Target& target);
 double device_wide_work(const ir::Target& target);
 /// The same for a map, whose steps then no longer run side by side.
 double work_to_serialise_map(const ir::Target& target);
+/// Whether a map whose results could be computed where they are read, by a reduction say, ends sooner if it has a lane
+/// for each step and stores them.
+bool deserves_own_lanes(const ir::Target& target, double steps, double work_a_step);
 /// Whether writing so many elements of a tensor is a small enough part to get a kernel that writes only those.
 bool is_small_patch(double patch_elements, double whole_elements);
 /// Whether a map's steps add their results into a tensor themselves. Each then has one lane, and on the CPU all run in

@@ -126,6 +126,14 @@ void Builder::when(Id condition, const Action& then, const Action& otherwise) {
   append(std::move(branch));
 }
 
+void Builder::rarely(Id condition, const Action& then) {
+  if (constant_of(condition)) {
+    when(condition, then);
+  } else {
+    built_.runs[append({.code = Code::If, .operands = {condition}, .body = build_body(true, 0, then)})] = 0;
+  }
+}
+
 Id Builder::choose(Id condition, DType type, const std::function<Id()>& then, const std::function<Id()>& otherwise) {
   if (const auto known = constant_of(condition)) return known->bits() != 0 ? then() : otherwise();
   const Id chosen = variable(constant(type, 0));
@@ -133,14 +141,17 @@ Id Builder::choose(Id condition, DType type, const std::function<Id()>& then, co
   return read(chosen);
 }
 
-void Builder::loop(const Size& trips, const std::function<void(const Size&)>& body, std::optional<int> unroll) {
+void Builder::loop(const Size& trips, const std::function<void(const Size&)>& body, std::optional<int> unroll,
+                   const std::optional<Size>& expected) {
   if (facts_.provably_nonnegative(-trips)) return;
   needs_range(trips);
   Instruction header{
       .code = Code::For, .type = built_.kernel.index_type, .operands = {index(0), index(trips), index(1)}};
+  const Size& runs = expected ? *expected : trips;
   Id counter = 0;
-  Body instructions = build_body(false, frequency() * facts_.magnitude(trips), [&] {
+  Body instructions = build_body(false, frequency() * facts_.magnitude(runs), [&] {
     counter = create(std::move(header), open_.back());
+    built_.runs[counter] = runs;
     body(symbol_for(counter, true, {Size(0), trips - 1}));
   });
   const auto count = [&](Code code) {

@@ -26,6 +26,8 @@ struct Built {
   std::vector<Memory> buffers;
   /// The offset of each Load and Store.
   std::unordered_map<Id, Size> offsets;
+  /// For estimates: how often the body of each For, and of each If that is rarely taken, runs when it is reached.
+  std::unordered_map<Id, Size> runs;
 };
 
 class Builder {
@@ -102,10 +104,13 @@ class Builder {
 
   // Control.
   void when(Id condition, const Action& then, const Action& otherwise = nullptr);
+  /// For what almost never happens, and so has no part in estimates.
+  void rarely(Id condition, const Action& then);
   /// Evaluates only the side that is chosen.
   Id choose(Id condition, DType type, const std::function<Id()>& then, const std::function<Id()>& otherwise);
-  /// With no `unroll`, the cost model chooses by the size of the body.
-  void loop(const Size& trips, const std::function<void(const Size&)>& body, std::optional<int> unroll = std::nullopt);
+  /// With no `unroll`, the cost model chooses by the size of the body. `expected` stands for the trips in estimates.
+  void loop(const Size& trips, const std::function<void(const Size&)>& body, std::optional<int> unroll = std::nullopt,
+            const std::optional<Size>& expected = std::nullopt);
   void break_if(Id condition);
   void fail(int failure, std::vector<Id> details);
   void exit();

@@ -42,8 +42,9 @@ Size Builder::thread() {
 Size Builder::block() {
   if (block_) return *block_;
   const Id id = numbered({.code = Code::Block, .type = built_.kernel.index_type}, 0);
-  block_ = symbol_for(id, true, {});
-  sizes_.erase(id);  // Where the block is the step, its value must stand for the step's symbol, which has a bound.
+  block_ = Size(facts_.block());
+  // It is not in `sizes_`: where the block is the step, its value must stand for the step's symbol, which has a bound.
+  symbol_values_[facts_.block().id] = id;
   return *block_;
 }
 

@@ -178,7 +178,7 @@ Id Evaluator::checked_index(const op::Index& op, Id raw) {
   const Id is_outside =
       b_.either(b_.apply(Core::Less, {wrapped, zero}), b_.apply(Core::Less, {b_.integer(bound - window), wrapped}));
   // Even a read that is made ahead must stop where index 0 is out of range too.
-  b_.when(reports_failures_ ? is_outside : b_.is_less(bound, window), [&] {
+  b_.rarely(reports_failures_ ? is_outside : b_.is_less(bound, window), [&] {
     b_.fail(surroundings_.failure_number(op.failure), {raw, b_.integer(window), b_.integer(bound)});
     if (!facts.at_most(window, bound)) b_.when(b_.is_less(bound, window), [&] { b_.exit(); });
   });

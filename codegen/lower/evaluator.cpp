@@ -212,7 +212,7 @@ void Evaluator::check(const op::Require& requirement) {
   const Size left = size(requirement.left);
   const Size right = size(requirement.right);
   const bool wants_equal = requirement.relation == op::Require::Relation::Equal;
-  b_.when(wants_equal ? b_.negate(b_.is_equal(left, right)) : b_.is_less(right, left), [&] {
+  b_.rarely(wants_equal ? b_.negate(b_.is_equal(left, right)) : b_.is_less(right, left), [&] {
     std::vector<Id> details;
     details.reserve(requirement.details.size());
     for (const Size& detail : requirement.details) details.push_back(b_.integer(size(detail)));

@@ -4,13 +4,14 @@
 #include <algorithm>
 #include <utility>
 
+#include "codegen/typical_sizes.h"
 #include "cost/accesses.h"
 #include "ir/size_intricate.h"
 
 namespace abreast::codegen {
 
-Group::Group(Builder& builder, int lanes, std::int64_t register_limit)
-    : builder_(builder), lanes_(lanes), register_limit_(register_limit) {
+Group::Group(Builder& builder, int lanes, std::int64_t register_limit, std::optional<Size> ragged_length)
+    : builder_(builder), lanes_(lanes), register_limit_(register_limit), ragged_length_(std::move(ragged_length)) {
   const Size thread = builder.thread();
   if (lanes == 1 || lanes == builder.threads()) {
     (lanes == 1 ? place_ : lane_) = thread;
@@ -81,6 +82,8 @@ void Group::profile_access(const Memory& element) {
   const auto between =
       change([&](const Size& symbol) { return std::ranges::find(counters_, symbol) == counters_.end(); });
   if (within == 0) return;
+  if (is_ragged_ && is_near(within))
+    profile_.ragged_elements = std::max(profile_.ragged_elements, TypicalSizes(builder_.facts())(element.span));
   const double weight = between == 0 ? cost::weight_of_common_access(builder_.target()) : 1;
   (is_near(within) && !is_near(between) ? profile_.accesses_along_step : profile_.accesses_across_steps) +=
       weight * builder_.frequency();
@@ -96,14 +99,33 @@ void Group::profile_walk(const Tile& tile, const Index& index) {
   }
 }
 
-void Group::shared_loop(const Size& extent, const Size& trips, std::optional<int> unroll,
-                        const std::function<void(const Size&)>& body) {
-  const auto counted_body = [&](const Size& counter) {
-    counters_.push_back(counter);
-    body(counter);
-    counters_.pop_back();
+void Group::tiled_loops(const Size& extent, int run, std::optional<int> unroll, const Body& whole, const Body& rest) {
+  const int lanes = lanes_;
+  const std::int64_t tile = std::int64_t{run} * lanes;
+  const auto whole_tiles = [&](const Size& length) { return run > 1 ? ir::floor_div(length, tile) : Size(0); };
+  const auto rounds = [&](const Size& length) {
+    const Size all = ir::ceil_div(length - whole_tiles(length) * tile, lanes);
+    return run > 1 ? ir::min(all, run) : all;
   };
-  profile_spread(extent, [&] { builder_.loop(trips, counted_body, unroll); });
+  const bool was_ragged = std::exchange(is_ragged_, builder_.facts().depends_on_data(extent));
+  const Size expected = is_ragged_ ? ragged_length_.value_or(extent) : extent;
+  const auto loop = [&](const auto& trips, std::optional<int> copies, const Body& body) {
+    const auto counted_body = [&](const Size& counter) {
+      counters_.push_back(counter);
+      body(counter);
+      counters_.pop_back();
+    };
+    profile_spread(expected, [&] { builder_.loop(trips(extent), counted_body, copies, trips(expected)); });
+  };
+
+  const Size done = whole_tiles(extent) * tile;
+  loop(whole_tiles, unroll, [&](const Size& counter) { whole(counter * tile); });
+  if (rounds(extent) == Size(1)) {
+    rest(done);
+  } else {
+    loop(rounds, run > 1 ? std::optional(1) : unroll, [&](const Size& round) { rest(done + round * lanes); });
+  }
+  is_ragged_ = was_ragged;
 }
 
 void Group::spread(const Size& extent, int run, const std::function<void(const std::vector<Size>&)>& visit) {
@@ -111,33 +133,18 @@ void Group::spread(const Size& extent, int run, const std::function<void(const s
   const Size lane = this->lane();
   // A GPU lane takes its elements in fours, for 16-byte accesses; SIMD lanes take neighbouring elements.
   const int adjacent = builder_.target().is_gpu() ? std::min(run, 4) : 1;
-  const std::int64_t tile = std::int64_t{run} * lanes;
-  const Size whole_tiles = run > 1 ? ir::floor_div(extent, tile) : Size(0);
-  const Size done = whole_tiles * tile;
-  const Size rounds = ir::ceil_div(extent - done, lanes);
-
-  const auto visit_run = [&](const Size& counter) {
+  const auto visit_run = [&](const Size& first) {
     std::vector<Size> positions(run);
-    for (std::int64_t k = 0; k < run; ++k) {
-      positions[k] = counter * tile + (lane + k / adjacent * lanes) * adjacent + k % adjacent;
-    }
-    visit(positions);
+    for (std::int64_t k = 0; k < run; ++k)
+      positions[k] = first + (lane + k / adjacent * lanes) * adjacent + k % adjacent;
+    apart([&] { visit(positions); });
   };
-  const auto visit_one = [&](const Size& round) {
-    const Size position = done + round * lanes + lane;
+  const auto visit_one = [&](const Size& first) {
     const bool all_in_range = ir::mod(extent, lanes) == Size(0);
-    builder_.when(all_in_range ? builder_.constant(boolean, 1) : builder_.is_less(position, extent),
-                  [&] { visit({position}); });
+    builder_.when(all_in_range ? builder_.constant(boolean, 1) : builder_.is_less(first + lane, extent),
+                  [&] { apart([&] { visit({first + lane}); }); });
   };
-  apart([&] {
-    shared_loop(extent, whole_tiles, std::nullopt, visit_run);
-    if (rounds == Size(1)) {
-      visit_one(0);
-    } else {
-      shared_loop(extent, run > 1 ? ir::min(rounds, run) : rounds, run > 1 ? std::optional(1) : std::nullopt,
-                  visit_one);
-    }
-  });
+  tiled_loops(extent, run, std::nullopt, visit_run, visit_one);
 }
 
 void Group::nest(const Shape& shape, Index& index, const Visit& visit, double cost) {

@@ -46,9 +46,11 @@ struct Scratch {
 class Group {
  public:
   using Visit = std::function<void(const Index&)>;
+  using Body = std::function<void(const Size&)>;
   using Element = std::function<Id(const Index&)>;
 
-  Group(Builder& builder, int lanes, std::int64_t register_limit);
+  /// Estimates take a loop whose length is read from data to have `ragged_length` elements, if that is given.
+  Group(Builder& builder, int lanes, std::int64_t register_limit, std::optional<Size> ragged_length = std::nullopt);
 
   Builder& builder() { return builder_; }
   int lanes() const { return lanes_; }
@@ -86,9 +88,9 @@ class Group {
   /// Each position of [0, extent) once, on some lane: `run` at a time while there are that many for every lane, and
   /// then one at a time.
   void spread(const Size& extent, int run, const std::function<void(const std::vector<Size>&)>& visit);
-  /// A loop, on all lanes, whose body shares out part of a range of `extent` positions among them.
-  void shared_loop(const Size& extent, const Size& trips, std::optional<int> unroll,
-                   const std::function<void(const Size&)>& body);
+  /// Two loops on all lanes, whose bodies share out [0, extent) among them and are given their first position: `whole`
+  /// takes `run` for each lane, and `rest` one, of which the last may be out of range.
+  void tiled_loops(const Size& extent, int run, std::optional<int> unroll, const Body& whole, const Body& rest);
   /// Each position on all lanes, with constant indices.
   static void unroll(const Shape& shape, const Visit& visit);
   /// Runs `action` with each lane on its own.
@@ -114,6 +116,8 @@ class Group {
   int lanes_;
   Size lane_, place_;
   std::int64_t register_limit_;
+  std::optional<Size> ragged_length_;
+  bool is_ragged_ = false;
   bool unrolling_ = false;
   bool spreading_ = false;
   /// The counters of the open loops that could be spread, outermost first.

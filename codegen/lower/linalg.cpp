@@ -126,7 +126,6 @@ std::vector<Tile> lower_linalg(Group& group, const ir::op::Linalg& op, const std
   const MatrixSource& a = operands[0];
   const auto order = static_cast<std::int64_t>(group.builder().facts().magnitude(a.shape[1]));
   group.profile().largest_matrix_order = std::max(group.profile().largest_matrix_order, order);
-  if (op.kind == Kind::Inverse || op.kind == Kind::Lu) group.profile().inverts = true;
   const auto fits = [&](const MatrixSource& operand) { return group.fits_registers(operand.shape); };
   if (group.lanes() == 1 || !constant_shape(a.shape) || std::ranges::all_of(operands, fits))
     return run_algorithm(group, op, operands, wanted);

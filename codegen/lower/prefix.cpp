@@ -88,14 +88,9 @@ class Scanner {
   Tuple run() {
     const int lanes = group_.lanes();
     const int run = run_length();
-    const std::int64_t tile = std::int64_t{run} * lanes;
-    const Size whole_tiles = run > 1 ? ir::floor_div(scan_.extent, tile) : Size(0);
-    group_.shared_loop(scan_.extent, whole_tiles, 1,
-                       [&](const Size& counter) { scan_tile(counter * tile, run, false); });
-    const Size done = whole_tiles * tile;
-    const Size rounds = ir::ceil_div(scan_.extent - done, lanes);
-    group_.shared_loop(scan_.extent, run > 1 ? ir::min(rounds, run) : rounds, 1,
-                       [&](const Size& counter) { scan_tile(done + counter * lanes, 1, lanes > 1); });
+    group_.tiled_loops(
+        scan_.extent, run, 1, [&](const Size& first) { scan_tile(first, run, false); },
+        [&](const Size& first) { scan_tile(first, 1, lanes > 1); });
 
     if (witness_) {
       if (const auto& next = scan_.next_start)
@@ -231,8 +226,8 @@ void repeat_if_strayed(Group& group, const PrefixScan& scan, const Evidence& poo
   Builder& b = group.builder();
   const Id share = b.constant(scan.combiner.types[0], 1 / tolerated_cancellation(scan.combiner));
   group.barrier();
-  b.when(b.apply(Core::Less, {pooled.greatest_state, b.mul(pooled.greatest_term, share)}),
-         [&] { group.on_first_lane([&] { prefix_scan(group, scan); }); });
+  b.rarely(b.apply(Core::Less, {pooled.greatest_state, b.mul(pooled.greatest_term, share)}),
+           [&] { group.on_first_lane([&] { prefix_scan(group, scan); }); });
 }
 
 void checked_prefix_scan(Group& group, const PrefixScan& scan) {

@@ -5,9 +5,6 @@
 #include <algorithm>
 
 #include "codegen/kernel/dead_code.h"
-#include "codegen/kernel/early_loads.h"
-#include "codegen/kernel/merge_accesses.h"
-#include "cost/durations.h"
 
 namespace abreast::codegen {
 namespace {
@@ -31,16 +28,6 @@ std::string describe(const cost::Layout& layout, const ir::Target& target) {
   return fmt::format(
       fmt::runtime(layout.lanes < cost::warp ? "{} lanes of a warp a step" : "a block of {} threads a step"),
       layout.lanes);
-}
-
-/// The loads of what never changes whose places do not depend on `row`, a symbol.
-std::int64_t count_shared_loads(const kernel::Built& built, const Size& row) {
-  if (row.symbol() == nullptr) return 0;
-  return std::ranges::count_if(kernel::instructions_in_order(built.kernel), [&](Id id) {
-    const kernel::Instruction& load = built.kernel[id];
-    return load.code == kernel::Code::Load && !built.kernel.buffers[load.number].written &&
-           !built.offsets.at(id).depends_on(*row.symbol());
-  });
 }
 
 /// Gives the number of the block's band of rows.
@@ -105,7 +92,7 @@ Launcher::Launcher(Routing& routing, SlotMap& slots, Surroundings& surroundings,
 std::optional<Launcher::Lowered> Launcher::lower(const Job& job, const Traversal& traversal) {
   const cost::Layout& layout = traversal.layout;
   Builder b(target_, facts_, layout.threads, traversal.index_type);
-  Group group(b, layout.lanes, layout.register_limit);
+  Group group(b, layout.lanes, layout.register_limit, traversal.ragged_length);
   Evaluator evaluator(group, routing_.storage(), surroundings_);
   const Shape domain(job.domain.begin(), job.domain.begin() + static_cast<std::ptrdiff_t>(traversal.axes));
   const Shape inside(job.domain.begin() + std::ssize(domain), job.domain.end());
@@ -144,7 +131,7 @@ std::optional<Launcher::Lowered> Launcher::lower(const Job& job, const Traversal
   Size launched = blocks;
   if (traversal.takes_turns) {
     const Size turns = b.position(ir::ceil_div(blocks - b.block(), b.block_count()), blocks);
-    b.loop(turns, [&](const Size& turn) { run_block(b.block() + turn * b.block_count()); }, 1);
+    b.loop(turns, [&](const Size& turn) { run_block(b.block() + turn * b.block_count()); }, 1, Size(1));
     Size bytes = 1;
     for (const Scratch::Array& array : group.scratch().arrays)
       bytes = bytes + array.count * ir::byte_width(array.dtype);
@@ -157,7 +144,8 @@ std::optional<Launcher::Lowered> Launcher::lower(const Job& job, const Traversal
   if (!b.index_type_suffices()) return std::nullopt;
 
   group.profile().work = b.work();
-  Lowered lowered{std::move(b).finish(), launched, group.scratch(), group.profile(), evaluator.loops(), step_number};
+  Lowered lowered{std::move(b).finish(), launched,          blocks,     group.scratch(),
+                  group.profile(),       evaluator.loops(), step_number};
   lowered.profile.divides = divides(lowered.built.kernel);
   return lowered;
 }
@@ -175,87 +163,12 @@ Launcher::Lowered Launcher::lower_to_fit(const Job& job, Traversal traversal) {
   }
 }
 
-Launcher::Traversal Launcher::choose_traversal(const Job& job) {
-  const DType index_type = target_.is_gpu() ? i32 : i64;
-  Traversal traversal{.layout = {.threads = 2}, .axes = job.domain.size()};
-  if (job.lanes > 1 || job.is_scalar) {
-    traversal.layout = {.lanes = job.lanes,
-                        .threads = job.lanes,
-                        .register_limit = cost::largest_shared_tile,
-                        .reason = "the scan is long"};
-    traversal.index_type = index_type;
-    return traversal;
-  }
-
-  Lowered trial = lower_to_fit(job, traversal);
-  if (trial.profile.walks_registers) {
-    traversal.layout.register_limit = cost::largest_walked_tile;
-    trial = lower_to_fit(job, traversal);
-  }
-  const auto is_small_tail = [&](std::size_t axes) {
-    const std::optional<std::int64_t> count = ir::product(std::span(job.domain).subspan(axes)).constant();
-    return axes > 0 && count && *count <= cost::neighbouring_elements;
-  };
-  if (job.is_elementwise && trial.profile.divides && traversal.axes > 1 && is_small_tail(traversal.axes - 1)) {
-    while (is_small_tail(traversal.axes - 1)) --traversal.axes;
-    trial = lower_to_fit(job, traversal);
-  }
-
-  const Shape domain(job.domain.begin(), job.domain.begin() + static_cast<std::ptrdiff_t>(traversal.axes));
-  const double steps = routing_.elements(domain);
-  Schedule schedule = job.lanes == 1 ? Schedule::Thread : routing_.options().schedule;
-  if (schedule == Schedule::Device || (job.is_elementwise && job.lanes == 0)) schedule = Schedule::Automatic;
-  cost::Layout& layout = traversal.layout;
-  const std::int64_t register_limit = layout.register_limit;
-  layout = cost::choose_layout(target_, steps, trial.profile, schedule);
-  layout.register_limit = std::min(layout.register_limit, register_limit);
-  if (job.lanes == 1) layout.reason = "each step adds its own part of a result";
-  traversal.index_type = index_type;
-  if (layout.lanes > 1) return traversal;
-
-  if (job.is_elementwise && domain.size() == job.domain.size() &&
-      cost::may_tile_transposes(target_, steps, trial.profile))
-    traversal.tiles = find_transposed_tiles(routing_, surroundings_, domain, job.step);
-  if (traversal.tiles) {
-    layout.threads = traversal.tiles->tile.threads;
-    layout.steps_a_thread = traversal.tiles->tile.run;
-    layout.reason = "an operand lies transposed, so each block takes a tile";
-    return traversal;
-  }
-  if (trial.profile.divides && domain.size() > 1) {
-    const double row = facts_.magnitude(domain.back());
-    traversal.rows = 1;
-    if (cost::may_walk_rows(target_, steps, row, trial.profile)) {
-      const cost::Layout narrow = {.threads = 2, .register_limit = register_limit};
-      const Lowered by_rows = lower_to_fit(job, {.layout = narrow, .axes = traversal.axes, .rows = 1});
-      if (count_shared_loads(by_rows.built, by_rows.step) >= cost::loads_worth_keeping) {
-        traversal.rows = cost::rows_a_thread;
-        layout.reason += fmt::format("; each walks {} rows, and loads what they share once", traversal.rows);
-      }
-    }
-    if (traversal.rows > 1 || cost::keeps_to_columns(target_, row)) {
-      layout = cost::by_columns(layout, row);
-      return traversal;
-    }
-    traversal.rows = 0;
-  }
-  if (steps > cost::launch_work(target_)) {
-    traversal.staged = find_staged_windows(trial.built, trial.step, target_, facts_);
-  }
-  if (!traversal.staged.empty()) layout = cost::with_staging(target_, layout);
-  return traversal;
-}
-
-void Launcher::report(const Job& job, const Traversal& traversal, const Lowered& lowered, int kernel) {
+void Launcher::report(const Job& job, const Candidate& chosen, int kernel) {
+  const auto& [traversal, lowered] = chosen;
   const std::string schedule = describe(traversal.layout, target_);
-  constexpr double independent_instructions = 4;  // in a thread, for each one that must wait for another
-  const double work = lowered.profile.work;
-  const double all_work = work * traversal.layout.threads * facts_.estimate(lowered.blocks);
-  const cost::CallProfile profile = {.work = all_work,
-                                     .depth = work / independent_instructions,
-                                     .touched_bytes = std::min(facts_.estimate(job.bytes), all_work * sizeof(double))};
+  const cost::Launch launch = survey(job, chosen, TypicalSizes::of_present_call(facts_));
   compiled_.launches.push_back({.title = fmt::format("kernel {}: {}; {}", kernel, job.summary, schedule),
-                                .seconds = cost::launch_seconds(target_, profile)});
+                                .seconds = cost::estimate(target_, launch).seconds});
   for (const ir::Node* loop : lowered.loops) {
     if (loop->name.empty() || loop->as<ir::op::Loop>()->role != ir::op::Loop::Role::Plain) continue;
     compiled_.launches.back().loops.push_back(loop->name);
@@ -272,17 +185,15 @@ void Launcher::report(const Job& job, const Traversal& traversal, const Lowered&
 
 void Launcher::launch(const Job& job, runtime::Commands& commands) {
   if (ir::product(job.domain) == Size(0)) return;
-  const Traversal traversal = choose_traversal(job);
-  Lowered lowered = lower_to_fit(job, traversal);
-  kernel::merge_accesses(lowered.built, target_, facts_);
+  Candidate chosen = choose(job);
+  auto& [traversal, lowered] = chosen;
   kernel::Kernel& kernel = lowered.built.kernel;
-  if (target_.is_gpu()) kernel::issue_loads_early(kernel);
   kernel.summary = fmt::format("{}; {}", job.summary, describe(traversal.layout, target_));
 
   runtime::Plan& plan = compiled_.plan;
   const int number = static_cast<int>(plan.kernels.size());
   plan.kernels.push_back({backend_->emit(kernel), kernel.threads});
-  report(job, traversal, lowered, number);
+  report(job, chosen, number);
 
   const Size blocks = slots_(lowered.blocks);
   runtime::command::Launch launch{.kernel = number,

@@ -13,6 +13,8 @@
 #include "codegen/plan/slot_map.h"
 #include "codegen/plan/staging.h"
 #include "codegen/plan/transposes.h"
+#include "codegen/typical_sizes.h"
+#include "cost/machine.h"
 
 namespace abreast::codegen {
 
@@ -53,10 +55,13 @@ class Launcher {
     DType index_type = i64;
     std::vector<StagedWindow> staged = {};
     std::optional<TransposedTiles> tiles = std::nullopt;
+    /// What estimates take a loop's length to be, if it is read from data.
+    std::optional<Size> ragged_length = std::nullopt;
   };
   struct Lowered {
     kernel::Built built;
-    Size blocks;
+    /// Those that are launched, and the turns that they take between them.
+    Size blocks, turns;
     Scratch scratch;
     cost::StepProfile profile;
     std::vector<const ir::Node*> loops;
@@ -64,11 +69,26 @@ class Launcher {
     Size step;
   };
 
-  Traversal choose_traversal(const Job& job);
+  /// A finished kernel.
+  struct Candidate {
+    Traversal traversal;
+    Lowered lowered;
+  };
+
+  Candidate choose(const Job& job);
+  /// Lowers a step for one thread, to see what it holds.
+  Candidate try_out(const Job& job);
+  Candidate fastest(const Job& job, const Candidate& trial, const std::vector<cost::Layout>& layouts);
+  /// Adds to a layout what helps its accesses.
+  Traversal arrange(const Job& job, const Candidate& tried, cost::Layout chosen);
+  Candidate finish(const Job& job, const Traversal& traversal);
+  cost::Launch survey(const Job& job, const Candidate& candidate, TypicalSizes sizes);
+  /// The geometric mean over the calls that the plan serves.
+  cost::Estimate estimate(const Job& job, const Candidate& candidate);
   /// Nothing, if the index type is too narrow.
   std::optional<Lowered> lower(const Job& job, const Traversal& traversal);
   Lowered lower_to_fit(const Job& job, Traversal traversal);
-  void report(const Job& job, const Traversal& traversal, const Lowered& lowered, int kernel);
+  void report(const Job& job, const Candidate& chosen, int kernel);
 
   Routing& routing_;
   SizeFacts& facts_;

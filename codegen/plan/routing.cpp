@@ -43,7 +43,8 @@ Storage Routing::storage_of(const ir::Scope& scope, const ir::Values& results) {
   }
   const auto must_store = [&](const ir::Node& node) {
     const bool computes = !is_view(node) && !node.operands.empty() && node.as<op::Index>() == nullptr;
-    return of(scope, node) != Route::Kernel || set_aside.contains(&node) || (computes && !options_.fuse);
+    return of(scope, node) != Route::Kernel || set_aside.contains(&node) || (computes && !options_.fuse) ||
+           deserves_own_lanes(scope, node);
   };
   Storage storage =
       storage_.of(scope, {results, must_store, [&](const ir::Node& node) { return of(scope, node) == Route::Host; }});
@@ -57,6 +58,12 @@ Storage Routing::storage_of(const ir::Scope& scope, const ir::Values& results) {
     overwrite.set_aside.clear();
   }
   return storage;
+}
+
+bool Routing::deserves_own_lanes(const ir::Scope& scope, const ir::Node& node) {
+  if (as_map(node) == nullptr || !storage_.is_elementwise(scope, node)) return false;
+  const double steps = elements(node.types[0].shape);
+  return cost::deserves_own_lanes(target_, steps, parallel_work(scope, node) / steps);
 }
 
 Route Routing::choose(const ir::Scope& scope, const ir::Node& node) {
@@ -166,11 +173,15 @@ bool Routing::wants_distribution(const ir::Scope& scope, const ir::Node& map) {
          (steps_are_few && steps_are_wide && options_.schedule == Schedule::Automatic);
 }
 
-double Routing::parallel_work(const ir::Scope& scope, const ir::Node& node) {
+double Routing::parallel_work(const ir::Scope& scope, const ir::Node& node, bool is_in_map) {
   if (const auto regions = scope.regions.find(&node); regions != scope.regions.end()) {
+    is_in_map = is_in_map || as_map(node) != nullptr;
     double work = 0;
-    for (const ir::Scope& region : regions->second) work = std::max(work, parallel_work(region));
-    return as_map(node) != nullptr ? work * facts_.magnitude(as_map(node)->trips) : work;
+    for (const ir::Scope& region : regions->second) work = std::max(work, parallel_work(region, is_in_map));
+    const auto* loop = node.as<op::Loop>();
+    if (loop == nullptr || !is_in_map) return work;
+    const bool is_unbounded = as_map(node) == nullptr && !facts_.host_bound(loop->trips);
+    return work * (is_unbounded ? cost::unknown_length : facts_.magnitude(loop->trips));
   }
   if (is_view(node) || node.operands.empty()) return 0;
   const Ownership& ownership = storage_.ownership();
@@ -189,9 +200,9 @@ double Routing::parallel_work(const ir::Scope& scope, const ir::Node& node) {
   return facts_.magnitude(ir::terms(node)) * (scalar != nullptr ? scalar->op->cost : 1);
 }
 
-double Routing::parallel_work(const ir::Scope& scope) {
+double Routing::parallel_work(const ir::Scope& scope, bool is_in_map) {
   double work = 0;
-  for (const ir::NodePtr& node : scope.nodes) work += parallel_work(scope, *node);
+  for (const ir::NodePtr& node : scope.nodes) work += parallel_work(scope, *node, is_in_map);
   for (const ir::Value& result : scope.results) {
     if (is_view(result.node())) work += elements(result.shape());
   }

@@ -42,12 +42,13 @@ class Routing {
   std::int64_t product_chunk(const ir::Node& product, double steps = 1);
 
   double elements(const Shape& shape) { return facts_.magnitude(ir::product(shape)); }
-  /// Instructions, leaving out the trips of sequential loops.
-  double parallel_work(const ir::Scope& scope, const ir::Node& node);
-  double parallel_work(const ir::Scope& scope);
+  /// Instructions that can run side by side. So a sequential loop counts one step, unless it is inside a map.
+  double parallel_work(const ir::Scope& scope, const ir::Node& node, bool is_in_map = false);
+  double parallel_work(const ir::Scope& scope, bool is_in_map = false);
 
  private:
   Route choose(const ir::Scope& scope, const ir::Node& node);
+  bool deserves_own_lanes(const ir::Scope& scope, const ir::Node& node);
   bool is_patch(const ir::Node& update);
   bool overwrites_large_state(const ir::Scope& scope, const ir::Node& node);
   /// For a node inside `steps` steps of maps, which are those of `binders`.

@@ -164,13 +164,14 @@ class Cycle {
   const Carried& carried_;
 };
 
-/// The last step that is known to start from the initial state. The plain loop may hold a state by its own rounding,
+/// Whether the step is known to start from the initial state. The plain loop may hold a state by its own rounding,
 /// where the exact maps would drift from it; it holds zero only where they do too, or through a strong product's NaN.
-Value last_from_initial(const LoopSketch& loop, const Carried& carried, const std::vector<Entry>& entries,
-                        const Values& initial, const Values& stepped) {
+Value starts_from_initial(const LoopSketch& loop, const Carried& carried, const std::vector<Entry>& entries,
+                          const Values& initial, const Values& stepped) {
   const bool maps_hold_zero =
       std::ranges::none_of(carried.nodes, [](const NodePtr& node) { return is_strong_product(*node); });
-  if (maps_hold_zero && std::all_of(initial.begin(), initial.end(), is_zero)) return ir::from_size(0);
+  if (maps_hold_zero && std::all_of(initial.begin(), initial.end(), is_zero))
+    return ir::equal(loop.model.index, ir::from_size(0));
   Value differs;
   Value is_nothing;
   for (const Entry& entry : entries) {
@@ -180,7 +181,8 @@ Value last_from_initial(const LoopSketch& loop, const Carried& carried, const st
     differs = differs ? ir::apply(Core::Or, {differs, moves}) : moves;
     is_nothing = is_nothing ? ir::apply(Core::And, {is_nothing, vanishes}) : vanishes;
   }
-  return first_change(loop, maps_hold_zero ? ir::apply(Core::Or, {differs, is_nothing}) : differs);
+  const Value changes = maps_hold_zero ? ir::apply(Core::Or, {differs, is_nothing}) : differs;
+  return ir::less_equal(loop.model.index, first_change(loop, changes));
 }
 
 /// A by rows, b, and A's remainders if it has any. A step that starts from the initial state is a map whose A is zero,
@@ -190,8 +192,7 @@ Values coefficients(const LoopSketch& loop, const Carried& carried, const std::v
   Values initial;
   for (const int state : carried.states) initial.push_back(loop.states[state].initial);
   const Values stepped = cycle.step(initial);
-  const Value is_from_initial =
-      ir::less_equal(loop.model.index, last_from_initial(loop, carried, entries, initial, stepped));
+  const Value is_from_initial = starts_from_initial(loop, carried, entries, initial, stepped);
   const auto weight = [&](const Value& a) { return a ? ir::select(is_from_initial, ir::zeros(a.type()), a) : a; };
 
   const std::size_t order = entries.size();
@@ -230,9 +231,9 @@ bool is_affine(const Dependences& dependences, const Carried& carried) {
   });
 }
 
-bool has_low_order(const op::Loop& loop, const Carried& carried, ir::Assumptions& sizes) {
+std::int64_t order_of(const op::Loop& loop, const Carried& carried, ir::Assumptions& sizes) {
   const auto order = std::ssize(entries_of(loop, carried, sizes));
-  return order > 0 && order <= cost::affine_order;
+  return order <= cost::affine_order ? order : 0;
 }
 
 Values affine_histories(const LoopSketch& loop, const Carried& carried, ir::Assumptions& sizes, Stacker& stack) {

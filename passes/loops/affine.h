@@ -10,11 +10,11 @@ namespace abreast::passes {
 /// Whether every op on the cycle is affine in the states, which are floats.
 bool is_affine(const Dependences& dependences, const Carried& carried);
 
-/// Whether the maps of an affine cycle are of low enough order to be composed. Elements of the states that do not mix
-/// count once.
-bool has_low_order(const op::Loop& loop, const Carried& carried, ir::Assumptions& sizes);
+/// The order of an affine cycle's maps, or 0 if they are too large to be composed. Elements of the states that do not
+/// mix count once.
+std::int64_t order_of(const op::Loop& loop, const Carried& carried, ir::Assumptions& sizes);
 
-/// For each state of a cycle that passes both tests, its value after every step, from a Prefix over the maps.
+/// For each state of a cycle that has an order, its value after every step, from a Prefix over the maps.
 Values affine_histories(const LoopSketch& loop, const Carried& carried, ir::Assumptions& sizes, Stacker& stack);
 
 }  // namespace abreast::passes

@@ -25,7 +25,7 @@ std::optional<Distribution::Piece> Distribution::classify(const Carried& carried
     if (!carried.is_read) return Piece{&carried, Form::Total, std::move(accumulation)};
     if (!accumulation->write) return Piece{&carried, Form::Running, std::move(accumulation)};
   }
-  if (is_affine(dependences_, carried) && has_low_order(loop_, carried, sizes_)) return Piece{&carried, Form::Affine};
+  if (is_affine(dependences_, carried) && order_of(loop_, carried, sizes_) > 0) return Piece{&carried, Form::Affine};
   return std::nullopt;
 }
 
@@ -51,6 +51,27 @@ std::int64_t Distribution::steps_to_pay() const {
   const auto is_slow = [](const NodePtr& node) { return node->as<op::Linalg>() || node->as<op::Loop>(); };
   const std::vector<NodePtr>& nodes = dependences_.nodes();
   return std::any_of(nodes.begin(), nodes.end(), is_slow) ? std::min(steps, cost::steps_to_pay(target_, Map)) : steps;
+}
+
+std::int64_t Distribution::loops_to_stay_whole() const {
+  if (!needs_prefix()) return cost::lanes_to_fill(target_);
+  std::int64_t order = 0;
+  for (const Piece& piece : pieces_) {
+    if (piece.form == Form::Affine) order = std::max(order, order_of(loop_, *piece.carried, sizes_));
+  }
+  const std::int64_t loops = cost::loops_to_beat_scan(target_, order);
+  // The scan is then a small part of the time, and the rest gains from any lanes that it is given.
+  return has_dear_steps() ? std::max(loops, cost::lanes_to_fill(target_)) : loops;
+}
+
+bool Distribution::has_dear_steps() const {
+  const std::vector<NodePtr>& nodes = dependences_.nodes();
+  return std::any_of(nodes.begin(), nodes.end(), [&](const NodePtr& node) {
+    const auto is_on_cycle = [&](const Piece& piece) { return dependences_.contains(*piece.carried, Value(node)); };
+    const auto* scalar = node->as<op::Scalar>();
+    return (scalar ? scalar->op->cost > cost::recompute : is_compound(*node)) &&
+           std::none_of(pieces_.begin(), pieces_.end(), is_on_cycle);
+  });
 }
 
 bool Distribution::needs_large_history() const {

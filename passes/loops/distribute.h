@@ -22,6 +22,8 @@ class Distribution {
   bool is_possible() const { return pieces_.size() == dependences_.carried().size(); }
   /// The steps from which it beats the loop.
   std::int64_t steps_to_pay() const;
+  /// The loops side by side from which they are better left whole.
+  std::int64_t loops_to_stay_whole() const;
   /// Whether it would store a large history that the loop does not.
   bool needs_large_history() const;
   bool needs_prefix() const;
@@ -40,6 +42,8 @@ class Distribution {
   };
 
   std::optional<Piece> classify(const Carried& carried) const;
+  /// Whether the step has costly ops that no state has to wait for.
+  bool has_dear_steps() const;
   std::string describe(const Piece& piece) const;
   /// The values of the piece's states after each step.
   Values histories(const Piece& piece, const LoopSketch& sketch, Stacker& stack) const;

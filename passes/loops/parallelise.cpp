@@ -49,7 +49,7 @@ class Chooser {
   }
 
   std::string_view why_not_across_steps() {
-    if (fills_device(lanes_)) return "the map around it already fills the device";
+    if (reaches(sizes_, lanes_, steps_.loops_to_stay_whole())) return "the map around it already fills the device";
     if (!reaches(sizes_, loop_.trips, steps_.steps_to_pay())) return "they are too few to gain from it";
     return steps_.needs_large_history() ? "that would store a large history" : "";
   }

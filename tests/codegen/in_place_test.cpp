@@ -298,7 +298,8 @@ TYPED_TEST(StepCost, DoesNotGrowWithTheState) {
       };
       return seconds(100'000'000) / seconds(100'000);
     };
-    EXPECT_LT(growth(folded(form.step, this->x, places)), 3) << form.name;
+    // The larger state is out of the cache. Copying it would take a thousand times longer.
+    EXPECT_LT(growth(folded(form.step, this->x, places)), 10) << form.name;
     EXPECT_LT(growth(folded_on_host(form.step, this->x, places, this->W)), 1.1) << form.name;
   }
 }

@@ -80,8 +80,8 @@ TEST_P(Planning, RecordsAndWindowsAreStagedToTheLastStep) {
   }
   const Expr rows = matrix("rows", f64, symbolic, 4);
   const auto step = [&](Expr i) { return dot(transpose(slice(rows, 0, i, 5)), slice(rows, 0, i + 1, 5)); };
-  const Compiled f =
-      checked({rows}, {map(step, {.sequences = {arange(rows.shape(0) - 5)}})}, {random_tensor({17003, 4})});
+  const Compiled f = checked({rows}, {map(step, {.sequences = {arange(rows.shape(0) - 5)}})},
+                             {random_tensor({17003, 4})}, {.schedule = Schedule::thread});
   EXPECT_THAT(f.function().explain(), HasSubstr(staged()));
 }
 
@@ -260,10 +260,11 @@ TEST_P(Planning, TheLastOfSeveralWritersWins) {
 TEST_P(Planning, SizesFromDataAreReadBackOrBounded) {
   const Expr positive = x[x > 0];
   const Expr within_steps = map([](Expr row) { return sum(cumsum(row[row > 0])); }, {.sequences = {X}});
-  const Compiled f =
-      checked({x, X}, {sort(positive), sum(positive), within_steps}, {random_tensor({300}), random_tensor({70, 90})});
-  EXPECT_GT(count_commands<runtime::command::ReadBack>(f), 0);
-  EXPECT_EQ(count_commands<runtime::command::Loop>(f), 0);
+  const Compiled whole = checked({x}, {sort(positive), sum(positive)}, {random_tensor({300})});
+  EXPECT_GT(count_commands<runtime::command::ReadBack>(whole), 0);
+  const Compiled rows = checked({X}, {within_steps}, {random_tensor({70, 90})});
+  EXPECT_EQ(count_commands<runtime::command::ReadBack>(rows), 0);
+  EXPECT_EQ(count_commands<runtime::command::Loop>(rows), 0);
 }
 
 TEST_P(Planning, AStepKeepsAHistoryOfAnyLengthInScratchMemory) {

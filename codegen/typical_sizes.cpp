@@ -1,0 +1,63 @@
+#include "codegen/typical_sizes.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "ir/size_intricate.h"
+
+namespace abreast::codegen {
+
+TypicalSizes TypicalSizes::of_present_call(SizeFacts& facts) {
+  TypicalSizes sizes(facts);
+  sizes.part_.reset();
+  return sizes;
+}
+
+double TypicalSizes::as_a_whole(const Size& size) {
+  if (!part_) return facts_.estimate(size);
+  const double magnitude = facts_.magnitude(size);
+  const bool is_round = magnitude >= cost::least_round_size && facts_.assumptions().estimate(size) &&
+                        facts_.assumptions().at_most(static_cast<std::int64_t>(magnitude), size);
+  return is_round ? magnitude : std::ceil(*part_ * magnitude);
+}
+
+double TypicalSizes::operator()(const Size& size) {
+  const std::optional<std::int64_t> present = facts_.assumptions().estimate(size);
+  if (present && !part_) return static_cast<double>(*present);
+  if (ir::is_intricate(size) || facts_.depends_on_data(size)) return as_a_whole(size);
+
+  // Sizes of one magnitude would cancel, so a difference counts as one quantity.
+  const auto is_symbol = [](const auto& factor) { return factor->kind == ir::Atom::Kind::Symbol; };
+  const auto is_monomial = [&](const ir::Term& term) { return std::ranges::all_of(term.factors, is_symbol); };
+  const auto subtracts = [](const ir::Term& term) { return term.coefficient < 0; };
+  const auto& terms = size.terms();
+  auto total = static_cast<double>(size.offset());
+  if (present && terms.size() > 1 && std::ranges::all_of(terms, is_monomial) && std::ranges::any_of(terms, subtracts)) {
+    const Size difference = size - size.offset();
+    return total + (facts_.assumptions().at_most(0, difference) ? as_a_whole(difference) : -as_a_whole(-difference));
+  }
+  for (const ir::Term& term : terms) {
+    auto product = static_cast<double>(term.coefficient);
+    for (const auto& factor : term.factors) product *= of_atom(*factor);
+    total += product;
+  }
+  return total;
+}
+
+double TypicalSizes::of_atom(const ir::Atom& atom) {
+  TypicalSizes& of = *this;
+  switch (atom.kind) {
+    case ir::Atom::Kind::Min: return std::min(of(atom.left), of(atom.right));
+    case ir::Atom::Kind::Max: return std::max(of(atom.left), of(atom.right));
+    case ir::Atom::Kind::FloorDiv: return std::floor(of(atom.left) / std::max(of(atom.right), 1.0));
+    case ir::Atom::Kind::Symbol: break;
+  }
+  if (atom.symbol.id == facts_.block().id) return 0;
+  if (const auto known = symbols_.find(atom.symbol.id); known != symbols_.end()) return known->second;
+  const ir::Bounds range = facts_.range_of(atom.symbol).value_or(ir::Bounds{});
+  const double value = range.lower && range.upper ? std::floor((of(*range.lower) + of(*range.upper)) / 2)
+                                                  : as_a_whole(Size(atom.symbol));
+  return symbols_[atom.symbol.id] = value;
+}
+
+}  // namespace abreast::codegen
