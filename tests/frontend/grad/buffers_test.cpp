@@ -110,9 +110,10 @@ TEST_P(BufferGradients, TakeMemoryForTheBufferAndTheStepsButNotTheirProduct) {
   constexpr std::int64_t length = 4000;
   constexpr std::int64_t steps = 1000;
   for (const Step step : {one_slot, reads_all, in_a_branch, in_a_loop, chosen, clamped}) {
-    const Compiled f = compile(inputs, grad(cost_of(step), {start, values}));
+    // With a thread a step, each thread of a block would have scratch memory, though only one works.
+    const Compiled f = compile(inputs, grad(cost_of(step), {start, values}), {.schedule = Schedule::warp});
     f(call(length, steps));
-    EXPECT_LT(f.stats().temporary_bytes, length * steps);
+    EXPECT_LT(f.stats().temporary_bytes, length * steps / 10);
   }
 }
 
