@@ -39,26 +39,26 @@ def zero(x: Expr) -> Expr:
     return ab.zeros((), x.dtype)
 
 
-def volatility(returns: Expr) -> Expr:
+def volatility(returns: Expr) -> Any:
     def step(r: Expr, h: Expr) -> Expr:
         return 0.97 * h + 0.1 * abs(r * ab.exp(-h / 2))
 
     return ab.map(lambda y: ab.foldl(step, y, zero(y)), returns)
 
 
-def moving_average(series: Expr) -> Expr:
+def moving_average(series: Expr) -> Any:
     return ab.map(lambda y: ab.scan(lambda v, h: h + 0.1 * (v - h), y, zero(y)), series)
 
 
-def resonator(series: Expr) -> Expr:
+def resonator(series: Expr) -> Any:
     def step(v: Expr, old: Expr, older: Expr) -> list[Expr]:
         return [v + 1.2 * old - 0.5 * older, old]
 
     return ab.map(lambda y: ab.scan(step, y, [zero(y), zero(y)])[0], series)
 
 
-def kalman(observations: Expr, transitions: Expr, sensor: Expr) -> Expr:
-    def likelihood(ys: Expr, A: Expr) -> Expr:
+def kalman(observations: Expr, transitions: Expr, sensor: Expr) -> Any:
+    def likelihood(ys: Expr, A: Expr) -> Any:
         identity = ab.eye(A.shape[0], dtype=A.dtype)
 
         def step(y: Expr, mean: Expr, P: Expr, total: Expr) -> list[Expr]:
@@ -68,31 +68,30 @@ def kalman(observations: Expr, transitions: Expr, sensor: Expr) -> Expr:
             total = total - (ab.log(variance) + surprise**2 / variance) / 2
             return [mean + gain * surprise, P - variance * ab.outer(gain, gain), total]
 
-        total: Expr = ab.foldl(step, ys, [ab.zeros_like(A[0]), identity, zero(A)])[2]
-        return total
+        return ab.foldl(step, ys, [ab.zeros_like(A[0]), identity, zero(A)])[2]
 
     return ab.map(likelihood, [observations, transitions])
 
 
-def hidden_markov(emissions: Expr, transitions: Expr) -> Expr:
+def hidden_markov(emissions: Expr, transitions: Expr) -> Any:
     def step(emission: Expr, forward: Expr) -> Expr:
         return ab.logsumexp(forward[:, None] + transitions, axis=0) + emission
 
     return ab.map(lambda e: ab.logsumexp(ab.foldl(step, e[1:], e[0])), emissions)
 
 
-def recurrent_net(inputs: Expr, weights: Expr) -> Expr:
+def recurrent_net(inputs: Expr, weights: Expr) -> Any:
     return ab.map(lambda xs: ab.foldl(lambda x, h: ab.tanh(weights @ h + x), xs[1:], xs[0]), inputs)
 
 
-def oscillators(starts: Expr, couplings: Expr) -> Expr:
-    def trajectory(start: Expr, K: Expr) -> Expr:
+def oscillators(starts: Expr, couplings: Expr) -> Any:
+    def trajectory(start: Expr, K: Expr) -> Any:
         return ab.foldl(lambda y: y + 0.01 * (K @ (y + 0.005 * (K @ y)) - y**3), None, start, n_steps=100)
 
     return ab.map(trajectory, [starts, couplings])
 
 
-def sparse_product(values: Expr, x: Expr, starts: Expr, columns: Expr) -> Expr:
+def sparse_product(values: Expr, x: Expr, starts: Expr, columns: Expr) -> Any:
     return ab.map(lambda a, b: values[a:b] @ x[columns[a:b]], [starts[:-1], starts[1:]])
 
 
@@ -102,28 +101,28 @@ def sparse_rows(rows: int, length: int) -> Arrays:
     return [noise(starts[-1]), noise(rows), starts, rng.integers(0, rows, starts[-1])]
 
 
-def normalise(rows: Expr) -> Expr:
+def normalise(rows: Expr) -> Any:
     return ab.map(lambda r: (r - r.mean()) / ab.sqrt(r.var() + 1e-5), rows)
 
 
-def rolling_spread(x: Expr, weights: Expr) -> Expr:
+def rolling_spread(x: Expr, weights: Expr) -> Any:
     width = weights.shape[0]
     return ab.map(lambda i: (ab.slice(x, 0, i, width) * weights).std(), ab.arange(x.shape[0] - width))
 
 
-def kernel_density(points: Expr) -> Expr:
+def kernel_density(points: Expr) -> Any:
     return ab.map(lambda p: ab.exp(-((points - p) ** 2).sum(axis=1)).mean(), points)
 
 
-def nearest_centre(points: Expr, centres: Expr) -> Expr:
+def nearest_centre(points: Expr, centres: Expr) -> Any:
     return ab.map(lambda p: ((centres - p) ** 2).sum(axis=1).min(), points)
 
 
-def polynomial(x: Expr, coefficients: Expr) -> Expr:
+def polynomial(x: Expr, coefficients: Expr) -> Any:
     return ab.map(lambda v: ab.foldl(lambda c, total: total * v + c, coefficients, zero(v)), x)
 
 
-def heat(cells: Expr) -> Expr:
+def heat(cells: Expr) -> Any:
     return ab.foldl(lambda u: u + 0.1 * (ab.roll(u, 1) - 2 * u + ab.roll(u, -1)), None, cells, n_steps=50)
 
 
