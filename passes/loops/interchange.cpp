@@ -94,8 +94,12 @@ class RowSplit {
     return std::none_of(repeated_.begin(), repeated_.end(), [&](const NodePtr& node) { return is_split_state(*node); });
   }
 
-  /// Large products are better left to a library, and what every row repeats must be small.
+  /// Large products are better left to a library, and what every row repeats or carries a copy of must be small.
   bool is_affordable() {
+    for (const Value& state : loop_.states) {
+      if (axis_of(state) == whole && !sizes_.at_most(ir::product(state.shape()), cost::repeatable_work(target_)))
+        return false;
+    }
     for (const auto& entry : requests_) {
       const Node& node = *entry.second.node;
       if (is_compound(node) && !sizes_.at_most(work(node), rows_ * cost::heavy_work(target_))) return false;

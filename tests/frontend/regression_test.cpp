@@ -69,6 +69,18 @@ TEST_P(Regression, TheBoundsOfAWindowMayBeAtTheEndsOfI64) {
   EXPECT_THAT(f(Tensor::from({1.0, 2.0, 4.0}), Tensor::from(ends))[0], Holds({0, 0, 3, 1, 7, 7}));
 }
 
+TEST_P(Regression, RowsDoNotEachCarryALargeStateBesideThem) {
+  constexpr std::int64_t length = 100'000;
+  const auto step = [](const Expr& rows, const Expr& table) {
+    const Expr reversed = table[Slice({}, {}, -1)];
+    return std::vector{rows * rows, set_subtensor(reversed[0], reversed[0] + table[0])[Slice({}, {}, -1)]};
+  };
+  const Expr x = scalar("x");
+  const auto last = foldl(step, {.outputs_info = {x * ones({1, length}), x * ones({length, 3})}, .n_steps = 3});
+  EXPECT_THAT(compile({x}, {sum(last[0]), sum(last[1])})(2.0),
+              testing::ElementsAre(Holds({256.0 * length}), Holds({(6.0 * length) + 18})));
+}
+
 TEST_P(Regression, MaximaOfNeighboursAreRightInNestedBranches) {
   const Expr x = vector("x", f32);
   Expr y = x;
