@@ -27,12 +27,12 @@ std::vector<Layout> layouts(const ir::Target& target, double steps, const StepPr
 }
 
 // Time falls and then rises with the lanes. A few lanes may still be worse than one, since they share through memory,
-// and a factorisation is another algorithm once each row has a lane.
+// and a factorisation is another algorithm once each row has a lane. Long rows gain nothing until they fit the cache.
 bool may_improve(const StepProfile& step, const Layout& best, const Estimate& estimate, const Layout& next) {
   constexpr int further_lanes = 4;
   const int most_lanes =
       std::max({further_lanes * best.lanes, warp, round_up(static_cast<double>(step.largest_matrix_order))});
-  return next.lanes <= most_lanes && (!is_bound_by_memory(estimate) || keeps_streaming(step, next));
+  return keeps_streaming(step, next) || (next.lanes <= most_lanes && !is_bound_by_memory(estimate));
 }
 
 // A wider layout has costs that estimates miss. It has a gain that they miss too: memory is fastest when few places are

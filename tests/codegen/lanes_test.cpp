@@ -50,6 +50,10 @@ TEST_F(GpuPlan, RowsThatAreReadAgainHaveLanesEnoughToStayInTheCache) {
   const Expr rows = matrix("rows", f32);
   const Expr shares = each(rows, [](Expr row) { return softmax(row); });
   EXPECT_EQ(lanes_of(plan({{rows, {16384, 4096}}}, {shares})), 256);
+  for (const std::int64_t count : {32768, 100000}) {
+    for (const std::int64_t length : {4096, 4100, 8192})
+      EXPECT_EQ(lanes_of(plan({{rows, {count, length}}}, {shares})), 256) << count << " rows of " << length;
+  }
   EXPECT_THAT(lanes_of(plan({{rows, {65536, 1024}}}, {shares})), AllOf(Ge(32), Le(64)));
 }
 
