@@ -1,4 +1,4 @@
-// Estimates of time for reports. No choice depends on them.
+// A rough time for one launch, which serves placement and what explain() says of library calls.
 #pragma once
 
 #include "cost/model.h"

@@ -1,4 +1,4 @@
-// These figures are coarse, since a call that crosses one needs another compilation. Each is a compromise that serves
+// These figures are coarse, since a call that crosses one needs another compilation. Most are compromises that serve
 // every target.
 #include <algorithm>
 #include <cmath>
@@ -38,6 +38,11 @@ std::int64_t repeatable_work(const ir::Target& /*target*/) { return small_matrix
 
 // A state with an element for every lane of the device is better launched across it.
 std::int64_t large_state(const ir::Target& target) { return lanes_to_fill(target); }
+
+// Enough to outlast a GPU's launches, or few enough to stay in a CPU's cache.
+std::int64_t batch_elements(const ir::Target& target) {
+  return Figure<std::int64_t>{.gpu = 1 << 24, .cpu = 1 << 17}.on(target);
+}
 
 // A gigabyte or two.
 std::int64_t largest_history(const ir::Target& /*target*/) { return std::int64_t{1} << 28; }

@@ -57,6 +57,12 @@ std::int64_t repeatable_work(const ir::Target& target);
 std::int64_t large_state(const ir::Target& target);
 /// Elements of the largest history that is stored although the user did not ask for it.
 std::int64_t largest_history(const ir::Target& target);
+/// Every lane of a device has an inner loop's history. One of fewer elements is not worth another run to bound it.
+inline constexpr std::int64_t large_inner_history = 1 << 16;
+/// The elements of patches of varying length that one scatter adds.
+std::int64_t batch_elements(const ir::Target& target);
+/// Scattering so many elements takes a CPU as long as the launches for one step.
+inline constexpr std::int64_t long_window = 512;
 /// The largest extent of a tensor that one kernel holds on chip.
 std::int64_t held_extent(const ir::Target& target);
 /// The longest axis that is sorted by comparing all pairs.

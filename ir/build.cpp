@@ -223,4 +223,10 @@ Values cond(const Value& condition, Values if_true, Values if_false) {
   return infer(op::Cond{std::move(if_true), std::move(if_false)}, {condition});
 }
 
+std::vector<Type> types_of(const Values& values) {
+  std::vector<Type> types;
+  for (const Value& value : values) types.push_back(value.type());
+  return types;
+}
+
 }  // namespace abreast::ir

@@ -60,6 +60,8 @@ Value operator-(double a, const Value& b);
 Value operator*(double a, const Value& b);
 Value operator/(double a, const Value& b);
 
+std::vector<Type> types_of(const Values& values);
+
 Value view(const Value& x, std::vector<AxisMap> axes, Shape shape);
 /// x, as a held view if it is a view of floats: what is built from it then depends on it.
 Value hold(const Value& x);
@@ -68,6 +70,10 @@ std::vector<AxisMap> compose(std::vector<AxisMap> inner, const std::vector<AxisM
 std::vector<AxisMap> identity_axes(int rank);
 /// Axis k of the result is axis order[k] of x.
 Value permute(const Value& x, const std::vector<int>& order);
+/// The order that `permute` would make the value from, if it is such a view.
+std::optional<std::vector<int>> permutation_of(const Value& value);
+/// For a stack of patches, and a vector of their offsets for each of an Update's axes, the indices of one Scatter.
+Values stacked_places(const std::vector<AxisMap>& axes, std::span<const Value> offsets, const Shape& stack);
 Value move_axis(const Value& x, int from, int to);
 /// Swaps the last two axes.
 Value transposed(const Value& x);

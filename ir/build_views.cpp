@@ -78,6 +78,30 @@ Value permute(const Value& x, const std::vector<int>& order) {
   return view(x, std::move(axes), std::move(shape));
 }
 
+std::optional<std::vector<int>> permutation_of(const Value& value) {
+  const auto* viewed = value.as<op::View>();
+  if (viewed == nullptr || value.operand(0).rank() != value.rank()) return std::nullopt;
+  std::vector<int> order(value.shape().size(), -1);
+  for (int axis = 0; axis < value.rank(); ++axis) {
+    const AxisMap& map = viewed->axes[axis];
+    if (map.axis == AxisMap::fixed || map != AxisMap{0, map.axis, 1} || order[map.axis] >= 0 ||
+        value.shape()[map.axis] != value.operand(0).shape()[axis]) {
+      return std::nullopt;
+    }
+    order[map.axis] = axis;
+  }
+  return order;
+}
+
+Values stacked_places(const std::vector<AxisMap>& axes, std::span<const Value> offsets, const Shape& stack) {
+  Values places;
+  for (const AxisMap& map : axes) {
+    const Value first = broadcast(offsets[places.size()], stack, {0});
+    places.push_back(map.axis == AxisMap::fixed ? first : first + positions(stack, map.axis + 1) * from_size(map.step));
+  }
+  return places;
+}
+
 Value move_axis(const Value& x, int from, int to) {
   std::vector<int> order = first_axes(x.rank());
   order.erase(order.begin() + static_cast<std::ptrdiff_t>(checked_axis(x, from)));

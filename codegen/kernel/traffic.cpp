@@ -60,8 +60,7 @@ double Traffic::add(const Instruction& access, const Sample& offset, const std::
   for (const int thread : active) starts.push_back(static_cast<std::uint64_t>(offset.values[thread]) * width);
   const auto count = [&](int unit) { return static_cast<double>(pieces(starts, length, unit).size()); };
 
-  const bool is_shared = kernel_.buffers[access.number].shared;
-  if (!is_shared) {
+  if (!kernel_.buffers[access.number].shared) {
     const double touched = times * count(pipeline_.sector_bytes) * pipeline_.sector_bytes;
     const double used = times * count(width) * width;
     Stream& stream = streams_[access.number];
@@ -77,8 +76,9 @@ double Traffic::add(const Instruction& access, const Sample& offset, const std::
     } else {
       stored_ += target_.is_gpu() ? touched : used;
     }
+    if (target_.is_gpu()) return static_cast<double>(lines.size());
   }
-  if (target_.is_gpu()) return is_shared ? bank_cycles(starts, length) : count(line_bytes);
+  if (target_.is_gpu()) return bank_cycles(starts, length);
 
   // SIMD lanes whose elements are not neighbours take them one lane at a time.
   const auto [first, last] = std::ranges::minmax(starts);

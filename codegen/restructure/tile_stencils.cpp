@@ -171,18 +171,12 @@ Values gather_each(const Values& states, const Value& positions) {
   return tiles;
 }
 
-std::vector<ir::Type> types_of(const Values& values) {
-  std::vector<ir::Type> types;
-  for (const Value& value : values) types.push_back(value.type());
-  return types;
-}
-
 /// The tile at `first`, after so many rounds of fused steps from the step `index`.
 Values run_tile(const op::Loop& loop, std::int64_t radius, const Values& states, const Size& first, const Size& index,
                 const Size& rounds, SizeFacts& facts) {
   TileView view(loop, first, facts);
   const Values initial = gather_each(states, view.positions());
-  op::Loop inner = ir::begin_loop(rounds, types_of(initial));
+  op::Loop inner = ir::begin_loop(rounds, ir::types_of(initial));
   Values current = inner.states;
   for (int k = 0; k < cost::stencil_round; ++k) {
     const Size step = index + Size(ir::symbol_of(inner.index)) * cost::stencil_round + k;
@@ -210,7 +204,7 @@ Values tiled(const ir::Node& node, std::int64_t radius, SizeFacts& facts) {
     const Value positions = ir::apply(ir::Core::Min, {ir::iota(tiles * kept), ir::from_size(length - 1)});
     padded.push_back(ir::reshape(ir::gather(initial, {positions}), {tiles, kept}));
   }
-  op::Loop outer = ir::begin_loop(ir::ceil_div(rounds, rounds_a_launch), types_of(padded));
+  op::Loop outer = ir::begin_loop(ir::ceil_div(rounds, rounds_a_launch), ir::types_of(padded));
   const Size done = Size(ir::symbol_of(outer.index)) * rounds_a_launch;
   const auto joined = [&](Values stacks) {
     for (Value& stack : stacks) stack = ir::slice(ir::reshape(stack, {tiles * kept}), 0, 0, length);
@@ -228,7 +222,7 @@ Values tiled(const ir::Node& node, std::int64_t radius, SizeFacts& facts) {
   const Size whole_rounds = rounds * cost::stencil_round;
   if (whole_rounds == loop.trips) return results;
 
-  op::Loop rest = ir::begin_loop(ir::min(loop.trips - whole_rounds, cost::stencil_round), types_of(loop.states));
+  op::Loop rest = ir::begin_loop(ir::min(loop.trips - whole_rounds, cost::stencil_round), ir::types_of(loop.states));
   ir::Substitution params = {{loop.index, ir::from_size(whole_rounds + Size(ir::symbol_of(rest.index)))}};
   for (std::size_t k = 0; k < loop.states.size(); ++k) params[loop.states[k]] = rest.states[k];
   rest.next = ir::substitute(loop.next, params);

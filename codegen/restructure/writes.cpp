@@ -55,12 +55,7 @@ Value write_in_batch(const ir::Node& write, const Value& batch, std::span<const 
     places.insert(places.begin(), ir::positions(places[0].shape(), 0));
     return ir::scatter(batch, patch, places, *write.as<op::Scatter>());
   }
-  for (std::size_t k = 0; k < places.size(); ++k) {
-    const ir::AxisMap& map = update->axes[k];
-    places[k] = ir::broadcast(places[k], patch.shape(), {0});
-    if (map.axis != ir::AxisMap::fixed)
-      places[k] = places[k] + ir::positions(patch.shape(), map.axis + 1) * ir::from_size(map.step);
-  }
+  places = ir::stacked_places(update->axes, places, patch.shape());
   places.insert(places.begin(), ir::positions(patch.shape(), 0));
   return ir::scatter(batch, patch, places, {.combine = update->combine, .unique = true});
 }

@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "codegen/restructure/passes.h"
+#include "codegen/restructure/writes.h"
 #include "ir/op_fields.h"
 #include "ir/scope.h"
 #include "ir/size_evaluate.h"
@@ -49,15 +50,13 @@ Shape room_for(const Value& write, const op::Loop& loop) {
   return shape;
 }
 
-bool is_write(const Value& value) { return value.as<op::Update>() != nullptr || value.as<op::Scatter>() != nullptr; }
-
 /// The versions of the buffer from which this one may be made by one small write, or by none. Empty if it is not.
 Values earlier_versions(const Value& version, const op::Loop& loop) {
   const auto result = static_cast<std::size_t>(version.index());
   if (const auto* cond = version.as<op::Cond>()) return {cond->if_true[result], cond->if_false[result]};
   const auto* inner = version.as<op::Loop>();
   if (inner != nullptr && result < inner->states.size() && is_buffer(*inner, result)) return {version.operand(result)};
-  const bool writes_little = is_write(version) && is_small_part(room_for(version, loop), version, loop);
+  const bool writes_little = codegen::is_write(version) && is_small_part(room_for(version, loop), version, loop);
   return writes_little || version.as<op::Require>() != nullptr ? Values{version.operand(0)} : Values();
 }
 
@@ -194,7 +193,7 @@ std::optional<UndoLog> UndoLog::of(const op::Loop& loop, std::size_t state) {
   const Guards guards({loop.next[state]}, loop);
   UndoLog log;
   for (const Value& write : *versions) {
-    if (!is_write(write)) continue;
+    if (!codegen::is_write(write)) continue;
     const Value base = checked_like(write.operand(0), write.operand(1));
     Values kept(write.node().operands.begin() + 2, write.node().operands.end());
     if (const auto* update = write.as<op::Update>()) {

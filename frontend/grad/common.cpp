@@ -86,12 +86,6 @@ std::optional<Size> greatest_length(const Size& length, ir::Binder binder) {
       .upper;
 }
 
-std::vector<Type> types_of(const Values& values) {
-  std::vector<Type> types;
-  for (const Value& value : values) types.push_back(value.type());
-  return types;
-}
-
 std::optional<std::size_t> place_in(const Values& values, const Value& value) {
   const auto found = std::find(values.begin(), values.end(), value);
   return found == values.end() ? std::nullopt : std::optional<std::size_t>(found - values.begin());

@@ -73,7 +73,6 @@ bool known_outside(const Size& size, const Value& target);
 /// The most that a length which varies can be, whatever the step.
 std::optional<Size> greatest_length(const Size& length, ir::Binder binder);
 
-std::vector<Type> types_of(const Values& values);
 std::optional<std::size_t> place_in(const Values& values, const Value& value);
 
 /// Adds a state to a loop being built, and gives its Param.

@@ -11,7 +11,7 @@ namespace abreast::autodiff {
 Values Replay::run(const Size& first, const Size& count, const Values& initial, const Values& stacked) const {
   std::vector<std::string> names;
   for (const Value& state : loop_.states) names.push_back(state.node().name);
-  op::Loop again = ir::begin_loop(count, types_of(loop_.states), names);
+  op::Loop again = ir::begin_loop(count, ir::types_of(loop_.states), names);
   ir::Substitution params{{loop_.index, ir::from_size(first + ir::as_size(again.index))}};
   for (std::size_t k = 0; k < loop_.states.size(); ++k) params[loop_.states[k]] = again.states[k];
   Values step = loop_.next;

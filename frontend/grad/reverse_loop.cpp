@@ -141,13 +141,13 @@ class LoopGradient {
     const auto start_of = [&](const Size& segment) { return first + segment * length; };
     const auto count_of = [&](const Size& segment) { return ir::max(ir::min(length, steps_ - start_of(segment)), 0); };
 
-    op::Loop saving = ir::begin_loop(segments, types_of(loop_.states));
+    op::Loop saving = ir::begin_loop(segments, ir::types_of(loop_.states));
     const Size saved = ir::as_size(saving.index);
     saving.next = replay_.run(start_of(saved), count_of(saved), saving.states);
     saving.outputs = saving.states;
     const Values checkpoints = ir::loop(saving, replay_.states_at(first), "checkpoints for the " + name_);
 
-    op::Loop backward = ir::begin_loop(segments, types_of(seeds));
+    op::Loop backward = ir::begin_loop(segments, ir::types_of(seeds));
     const Size segment = segments - 1 - ir::as_size(backward.index);
     Values start;
     for (std::size_t k = loop_.states.size(); k < checkpoints.size(); ++k)

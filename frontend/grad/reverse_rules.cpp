@@ -9,22 +9,6 @@
 namespace abreast::autodiff {
 namespace {
 
-/// If the view only permutes the axes of its operand, which of those each of its own is.
-std::optional<std::vector<int>> permutation_of(const Value& view) {
-  const Value& source = view.operand(0);
-  if (source.rank() != view.rank()) return std::nullopt;
-  std::vector<int> order(view.shape().size(), -1);
-  for (int axis = 0; axis < source.rank(); ++axis) {
-    const AxisMap& map = view.as<op::View>()->axes[axis];
-    if (map.axis == AxisMap::fixed || map != AxisMap{0, map.axis, 1} || order[map.axis] >= 0 ||
-        view.shape()[map.axis] != source.shape()[axis]) {
-      return std::nullopt;
-    }
-    order[map.axis] = axis;
-  }
-  return order;
-}
-
 // Whether each position is the last of those with its indices. A table costs as much as the tensor that they index.
 
 Value last_by_pairs(const Values& indices) {
@@ -79,7 +63,7 @@ class ReverseRules {
       for (const Window& window : std::exchange(whole.windows, {})) {
         give(0, [&] { return Window{window.patch, ir::compose(view.axes, window.axes), window.checked}; });
       }
-      if (const std::optional<std::vector<int>> order = permutation_of(Value(node_))) {
+      if (const std::optional<std::vector<int>> order = ir::permutation_of(Value(node_))) {
         for (Picks& picks : std::exchange(whole.picks, {})) {
           for (int& axis : picks.order) axis = (*order)[axis];
           give(0, [&] { return picks; });

@@ -24,12 +24,6 @@ namespace {
 /// A patch is padded to at most so many times its length.
 constexpr std::int64_t most_padding = 4;
 
-/// Scattering so many elements takes a CPU as long as the launches for one step.
-constexpr std::int64_t long_window = 512;
-
-/// Enough to outlast a GPU's launches, or few enough to stay in a CPU's cache.
-std::int64_t batch_elements(const ir::Target& target) { return target.is_gpu() ? 1 << 24 : 1 << 17; }
-
 /// Loops over batches, and their maps, plainly have a step. So what they capture is evaluated once, before them.
 Size positive(const Size& size) { return ir::max(size, 1); }
 
@@ -64,7 +58,7 @@ class Batches {
   bool can_stack(const Values& values, ir::Assumptions& sizes) const {
     Size row = 0;
     for (const Value& value : values) row = row + ir::product(value.shape());
-    return sizes.at_most(row, cost::small_matrix) || sizes.at_most(row * loop_.trips, batch_elements(target_));
+    return sizes.at_most(row, cost::small_matrix) || sizes.at_most(row * loop_.trips, cost::batch_elements(target_));
   }
 
   /// Of a patch of this length.
@@ -73,7 +67,7 @@ class Batches {
   }
 
   Size steps_in_batch(const Size& width) const {
-    return positive(ir::floor_div(batch_elements(target_), positive(elements(width))));
+    return positive(ir::floor_div(cost::batch_elements(target_), positive(elements(width))));
   }
 
   /// A kernel goes on after a failed check, so such a step has no positions.
@@ -158,8 +152,8 @@ class Batches {
     in_turn.outputs.clear();
     const Value so_far = in_turn.add_state(total, "the sum");
     in_turn.states = {{so_far, total, patch_.add_one(so_far)}};
-    const Value are_short =
-        ir::less(ir::from_size(elements(ir::floor_div(positions, positive(loop_.trips)))), ir::from_size(long_window));
+    const Value are_short = ir::less(ir::from_size(elements(ir::floor_div(positions, positive(loop_.trips)))),
+                                     ir::from_size(cost::long_window));
     return ir::cond(are_short, in_batches, in_turn.build())[0];
   }
 

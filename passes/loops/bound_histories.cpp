@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "cost/model.h"
 #include "ir/scope.h"
 #include "passes/loops/remarks.h"
 #include "passes/loops/sketch.h"
@@ -12,9 +13,6 @@
 
 namespace abreast::passes {
 namespace {
-
-/// Every lane of a device has a history of its own. One of fewer elements is not worth another run of its loop.
-constexpr std::int64_t large_history = 1 << 16;
 
 /// The run that counts is other code, which may round otherwise and so stop a little sooner.
 Size with_headroom(const Size& steps) { return 2 * ir::max(steps, 0) + 16; }
@@ -72,7 +70,7 @@ class Nest {
     const auto* loop = node->as<op::Loop>();
     if (!loop || !loop->until || !loop->outputs.empty() || !is_inner(*node)) return false;
     const Size row = history_row(node, nodes);
-    return row != 0 && !sizes_.at_most(loop->trips, ir::floor_div(large_history, ir::max(row, 1)));
+    return row != 0 && !sizes_.at_most(loop->trips, ir::floor_div(cost::large_inner_history, ir::max(row, 1)));
   }
 
   /// The most steps that any of the loops runs in this scope. Empty if it has none of them.

@@ -31,17 +31,11 @@ bool adds_patch(const Value& value) {
 
 /// If the value only permutes the axes of its operand, the operand's `order`.
 std::optional<std::vector<int>> order_before(const Value& value, const std::vector<int>& order) {
-  const auto* view = value.as<op::View>();
-  if (!view || value.operand(0).rank() != value.rank()) return std::nullopt;
-  std::vector<int> before;
-  for (const AxisMap& map : view->axes) {
-    if (map.axis == AxisMap::fixed || map != AxisMap{0, map.axis, 1} ||
-        value.shape()[map.axis] != value.operand(0).shape()[before.size()]) {
-      return std::nullopt;
-    }
-    before.push_back(order[map.axis]);
-  }
-  return std::ranges::is_permutation(before, order) ? std::optional(before) : std::nullopt;
+  const std::optional<std::vector<int>> permutation = ir::permutation_of(value);
+  if (!permutation) return std::nullopt;
+  std::vector<int> before(order.size());
+  for (std::size_t k = 0; k < order.size(); ++k) before[(*permutation)[k]] = order[k];
+  return before;
 }
 
 /// Walks a sum from the state's next value down to its terms.
@@ -171,14 +165,11 @@ Value RaggedPatch::add_one(const Value& total) const {
 }
 
 Value RaggedPatch::add_all(const Value& total, const Values& stacks) const {
-  const Shape& shape = stacks[0].shape();
   Values indices(stacks.begin() + 1, stacks.end());
   if (const auto* update = placed.as<op::Update>()) {
+    indices = ir::stacked_places(update->axes, indices, stacks[0].shape());
     for (std::size_t k = 0; k < indices.size(); ++k) {
-      const AxisMap& map = update->axes[k];
-      Value index = ir::broadcast(indices[k], shape, {0});
-      if (map.axis != AxisMap::fixed) index = index + ir::positions(shape, map.axis + 1) * ir::from_size(map.step);
-      index = ir::apply(Core::Min, {index, ir::from_size(placed.shape()[k] - 1)});
+      const Value index = ir::apply(Core::Min, {indices[k], ir::from_size(placed.shape()[k] - 1)});
       indices[k] = ir::apply(Core::Max, {index, ir::from_size(0)});
     }
   }
