@@ -235,6 +235,9 @@ struct Loop {
     Chunks,  // of a long reduction
     Tiles,   // of a stencil
     Rounds,  // of a loop with `until`. Nothing reads its rows past the steps that ran, so they need not exist.
+    /// Tries at running a recurrence in chunks. Its last state is 0 until it ends. That is then 1 more than the chunks
+    /// that were run again, and negative if the tries were given up.
+    Attempts,
   };
 
   Size trips;  // never negative

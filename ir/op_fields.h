@@ -14,7 +14,7 @@ inline constexpr std::array<std::string_view, 9> linalg_names = {
 inline constexpr std::array<std::string_view, 8> monoid_names = {"sum",    "product", "min",     "max",
                                                                  "argmin", "argmax",  "moments", "affine"};
 inline constexpr std::array<std::string_view, 3> combine_names = {"set", "add", "max"};
-inline constexpr std::array<std::string_view, 4> role_names = {"plain", "chunks", "tiles", "rounds"};
+inline constexpr std::array<std::string_view, 5> role_names = {"plain", "chunks", "tiles", "rounds", "attempts"};
 inline constexpr std::array<std::string_view, 3> failure_names = {"shape_error", "index_error", "assertion_error"};
 
 /// Calls `visit` on each Size in an Op or a const Op.

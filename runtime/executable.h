@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <exception>
 #include <limits>
 #include <memory>
 #include <mutex>
@@ -29,10 +30,14 @@ struct Run {
   int threads = 1;
   /// The most that the plan may have allocated at once.
   std::size_t byte_limit = std::numeric_limits<std::size_t>::max();
+  /// Another device has the faster plain loop, so NeverForgets is thrown where attempts at chunks are given up.
+  bool leaves_plain_loops = false;
 
   std::vector<Tensor> results = {};
-  std::int64_t launches = 0, replays = 0, read_backs = 0, temporary_bytes = 0;
+  std::int64_t launches = 0, replays = 0, read_backs = 0, temporary_bytes = 0, repeated_chunks = 0;
 };
+
+struct NeverForgets : std::exception {};
 
 /// Safe to run from several threads at once.
 class Executable {

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <boost/container/small_vector.hpp>
 #include <climits>
+#include <cstdlib>
 
 #include "ir/size_evaluate.h"
 #include "runtime/executable.h"
@@ -195,6 +196,10 @@ class Execution {
     slots_[command.index_slot] = steps_run;
     if (outermost) queue_.end_loop();
     in_loop_ = !outermost;
+    if (!command.attempts) return;
+    const std::int64_t verdict = slots_(command.stop);
+    run_.repeated_chunks += std::abs(verdict) - 1;
+    if (verdict < 0 && run_.leaves_plain_loops) throw NeverForgets();
   }
 
   void perform(const command::Branch& command) {

@@ -98,6 +98,8 @@ struct Loop {
   Size trips;
   Commands body;
   Size stop = 0;
+  /// `stop` is the last state of a loop with the role ir::op::Loop::Role::Attempts.
+  bool attempts = false;
 };
 struct Branch {
   Size condition;

@@ -107,6 +107,7 @@ Settings::Settings(const FunctionOptions& options) {
 void Totals::add(const runtime::Run& run) {
   add_to(launches, run.launches);
   add_to(replays, run.replays);
+  add_to(repeated_chunks, run.repeated_chunks);
   std::int64_t most = temporary_bytes.load(std::memory_order_relaxed);
   while (most < run.temporary_bytes && !temporary_bytes.compare_exchange_weak(most, run.temporary_bytes)) {
   }
@@ -135,7 +136,8 @@ Stats Totals::read() const {
           .transfers_to_device = transfers_to_device,
           .bytes_to_device = bytes_to_device,
           .transfers_to_host = transfers_to_host,
-          .bytes_to_host = bytes_to_host};
+          .bytes_to_host = bytes_to_host,
+          .repeated_chunks = repeated_chunks};
 }
 
 Engine::Site::Site(Device where, const Settings& settings, Totals& totals)
@@ -160,7 +162,8 @@ std::vector<Tensor> Engine::run(std::span<const Tensor> arguments, const Request
   runtime::Run run = {.slots = slots.values(),
                       .destinations = request.destinations,
                       .threads = settings_.threads,
-                      .byte_limit = byte_limit};
+                      .byte_limit = byte_limit,
+                      .leaves_plain_loops = request.leaves_plain_loops};
   boost::container::small_vector<void*, 16> addresses(arguments.size());
   std::vector<Tensor> brought;
   for (std::size_t i = 0; i < arguments.size(); ++i) {

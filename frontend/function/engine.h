@@ -32,7 +32,7 @@ struct Settings {
 /// What `Stats` reports.
 struct Totals {
   using Counter = std::atomic<std::int64_t>;
-  Counter calls = 0, launches = 0, replays = 0, plans = 0, temporary_bytes = 0;
+  Counter calls = 0, launches = 0, replays = 0, plans = 0, temporary_bytes = 0, repeated_chunks = 0;
   Counter transfers_to_device = 0, bytes_to_device = 0, transfers_to_host = 0, bytes_to_host = 0;
   runtime::KernelCounts kernels;
 
@@ -48,6 +48,8 @@ struct Request {
   std::span<const Tensor> destinations = {};
   /// The most to allocate there, for arguments too.
   std::size_t byte_limit = std::numeric_limits<std::size_t>::max();
+  /// As runtime::Run's.
+  bool leaves_plain_loops = false;
 };
 
 /// Safe to use from several threads. A call that finds its plan does not wait for one that is being made.

@@ -83,6 +83,8 @@ struct Stats {
   std::int64_t temporary_bytes = 0;
   /// Copies between the host and a GPU during calls.
   std::int64_t transfers_to_device = 0, bytes_to_device = 0, transfers_to_host = 0, bytes_to_host = 0;
+  /// Chunks of long recurrences that were run again, because some had not begun where the one before ended.
+  std::int64_t repeated_chunks = 0;
 };
 
 /// A compiled graph. It is a cheap handle, and any number of threads may call it at once.

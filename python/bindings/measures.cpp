@@ -109,6 +109,7 @@ void bind_measures(nb::module_& m) {
       .def_ro("bytes_to_device", &Stats::bytes_to_device, "Their size.")
       .def_ro("transfers_to_host", &Stats::transfers_to_host, "Copies from a GPU during calls.")
       .def_ro("bytes_to_host", &Stats::bytes_to_host, "Their size.")
+      .def_ro("repeated_chunks", &Stats::repeated_chunks, "Chunks of long recurrences that were run again.")
       .def("__repr__", describe_record);
   nb::class_<Timing>(m, "Timing", "Seconds for one call, with the wait for its results.")
       .def_ro("first", &Timing::first, "The first call, with any compilation.")
