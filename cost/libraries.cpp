@@ -22,6 +22,7 @@ Orders gpu_orders(Kind kind, DType dtype) {
   switch (kind) {
     case Kind::Qr:
     case Kind::Eigh: return {.few = 48, .many = 48};
+    case Kind::Svd: return {.few = 48, .many = 128};
     case Kind::Cholesky: return {.few = 48, .many = many};
     case Kind::Inverse: return {.few = many, .many = many};
     default: return {.few = 80, .many = many};
@@ -32,6 +33,7 @@ Orders gpu_orders(Kind kind, DType dtype) {
 Orders cpu_orders(Kind kind) {
   switch (kind) {
     case Kind::Qr: return {.few = 8, .many = 32};
+    case Kind::Svd: return {.few = 8, .many = 32};
     case Kind::Inverse: return {.few = 8, .many = 60};
     default: return {.few = 8, .many = 64};
   }

@@ -217,6 +217,8 @@ struct Linalg {
     Qr,               // (a[..., m, n]) -> Q[..., m, k], R[..., k, n] with k = min(m, n); signs as LAPACK's
     Eigh,             // (a) -> ascending values, vectors as columns, reading the lower triangle. Each vector's entry
                       // of greatest magnitude is positive.
+    Svd,              // (a[..., m, n]) with m >= n -> descending values, and U[..., m, n] and V[..., n, n] with
+                      // a V = U diag(values). In each column of V the entry of greatest magnitude is positive.
   };
   Kind kind = Kind::Inverse;
   bool lower = false, unit = false;

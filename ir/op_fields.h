@@ -9,8 +9,8 @@
 namespace abreast::ir {
 
 /// In the order of the enumerators.
-inline constexpr std::array<std::string_view, 9> linalg_names = {
-    "inverse", "solve", "solve_triangular", "cholesky", "det", "logdet", "lu", "qr", "eigh"};
+inline constexpr std::array<std::string_view, 10> linalg_names = {
+    "inverse", "solve", "solve_triangular", "cholesky", "det", "logdet", "lu", "qr", "eigh", "svd"};
 inline constexpr std::array<std::string_view, 8> monoid_names = {"sum",    "product", "min",     "max",
                                                                  "argmin", "argmax",  "moments", "affine"};
 inline constexpr std::array<std::string_view, 3> combine_names = {"set", "add", "max"};

@@ -212,7 +212,7 @@ class TypeRules {
     check(x().rank() >= 2 && is_float(x().dtype()), "it takes matrices of floats");
     const Size& rows = x().shape().end()[-2];
     const Size& columns = x().shape().back();
-    check(linalg.kind == Kind::Qr || rows == columns, "the matrix must be square");
+    check(linalg.kind == Kind::Qr || linalg.kind == Kind::Svd || rows == columns, "the matrix must be square");
     const auto item = [&](const Shape& shape) {
       return Type{x().dtype(), followed_by(without_last(x().shape(), 2), shape)};
     };
@@ -222,6 +222,7 @@ class TypeRules {
       case Kind::LogDet: return {item({}), item({})};
       case Kind::Lu: return {x().type(), {i64, item({rows}).shape}, item({})};
       case Kind::Eigh: return {item({rows}), x().type()};
+      case Kind::Svd: return {item({columns}), x().type(), item({columns, columns})};
       case Kind::Qr: {
         const Size inner = qr_extent(min(rows, columns));
         return {item({rows, inner}), item({inner, columns})};

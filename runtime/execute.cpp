@@ -47,7 +47,7 @@ class Slots {
 };
 
 std::string_view name_of(command::Factorisation::Kind kind) {
-  constexpr std::array names = {"inverse", "solve_triangular", "cholesky", "lu", "qr", "eigh"};
+  constexpr std::array names = {"inverse", "solve_triangular", "cholesky", "lu", "qr", "eigh", "svd"};
   return names[static_cast<std::size_t>(kind)];
 }
 

@@ -115,9 +115,9 @@ struct MatrixProduct {
 };
 /// An ir::op::Linalg on `batch` matrices of m rows and n columns (with k right-hand sides), by LAPACK or its GPU
 /// counterparts, with that op's operands, results and meaning. All buffers are dense and by rows; the results are
-/// allocated already, and the operands are left unchanged.
+/// allocated already, and the operands are left unchanged. An Svd may have only its first result.
 struct Factorisation {
-  enum class Kind : std::uint8_t { Inverse, SolveTriangular, Cholesky, Lu, Qr, Eigh };
+  enum class Kind : std::uint8_t { Inverse, SolveTriangular, Cholesky, Lu, Qr, Eigh, Svd };
   Kind kind = Kind::Inverse;
   DType dtype = f64;
   bool lower = false, unit = false;

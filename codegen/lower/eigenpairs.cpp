@@ -3,7 +3,7 @@
 #include <cmath>
 #include <optional>
 
-#include "codegen/lower/linalg.h"
+#include "codegen/lower/spectra.h"
 #include "cost/model.h"
 
 namespace abreast::codegen {
@@ -18,22 +18,13 @@ void sort_pairs(Group& group, const std::function<Id(const Size&)>& value_at, co
                 std::vector<Tile>& sorted) {
   Builder& b = group.builder();
   const Size n = sorted[0].shape[0];
-  const DType dtype = sorted[0].dtype;
-  const auto key = [&](const Size& k) {
-    const Id value = value_at(k);
-    return b.select(b.apply(Core::Equal, {value, value}), value, b.constant(ir::Literal::highest(dtype)));
-  };
   const auto place_pair = [&](const Index& column) {
     const Size& j = column[0];
-    const Id rank = reduce(group, Monoid::Sum, i32, n, [&](const Size& k) {
-      const Id ties = b.both(b.apply(Core::Equal, {key(k), key(j)}), b.is_less(k, j));
-      return b.cast(b.either(b.apply(Core::Less, {key(k), key(j)}), ties), i32);
-    });
-    const Size place = b.position(rank, 0, n - 1);
+    const Size place = rank_among(group, n, value_at, j);
     group.set(sorted[0], {place}, value_at(j));
     if (!vectors) return;
     const auto entry = [&](const Size& i) { return group.get(*vectors, {i, j}); };
-    const Id sign = b.apply(Core::CopySign, {b.constant(dtype, 1), entry(find_largest(group, 0, n, entry))});
+    const Id sign = sign_of_largest(group, n, entry);
     group.repeat(n, [&](const Size& i) { group.set(sorted[1], {i, place}, b.mul(sign, entry(i))); });
   };
   group.for_each({n}, place_pair, cost::never_unrolled);
@@ -119,7 +110,7 @@ class QlSolver {
         beside_(new_vector()) {}
 
   std::vector<Tile> solve(bool with_vectors) {
-    const Id unit = normalise();
+    const Id unit = normalise(group_, a_);
     const Tile weights = tridiagonalise();
     if (with_vectors) basis_ = multiply_reflectors(weights);
     iterate();
@@ -147,23 +138,6 @@ class QlSolver {
   void share(const Size& count, const std::function<void(const Size&)>& visit) {
     group_.for_each({count}, [&](const Index& k) { visit(k[0]); }, cost::never_unrolled);
     group_.barrier();
-  }
-
-  /// Divides the matrix by the power of two that brings its largest entry near 1, so that no square overflows. It gives
-  /// that power, which is not finite if an entry is not.
-  Id normalise() {
-    const Id largest = reduce(group_, Monoid::Max, dtype_, n_, [&](const Size& j) {
-      return reduce(group_, Monoid::Max, dtype_, n_, [&](const Size& i) { return b_.abs(group_.get(a_, {i, j})); });
-    });
-    const DType bits = dtype_ == f32 ? i32 : i64;
-    const Id power = b_.bitcast(b_.both(b_.bitcast(largest, bits), b_.bitcast(number(INFINITY), bits)), dtype_);
-    const Id unit = b_.apply(Core::Max, {power, number(0x1p-126, 0x1p-1022)});
-    const Id scale = b_.div(number(1), unit);
-    group_.barrier();
-    share(n_, [&](const Size& j) {
-      group_.repeat(n_, [&](const Size& i) { group_.set(a_, {i, j}, b_.mul(group_.get(a_, {i, j}), scale)); });
-    });
-    return unit;
   }
 
   /// Leaves the reflectors' vectors in the matrix, and gives their weights.

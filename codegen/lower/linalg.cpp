@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "codegen/lower/fold.h"
+#include "codegen/lower/spectra.h"
 #include "cost/model.h"
 
 namespace abreast::codegen {
@@ -84,6 +85,7 @@ std::vector<Tile> run_algorithm(Group& group, const ir::op::Linalg& op, const st
     }
     case Kind::Qr: return factor_qr(group, a);
     case Kind::Eigh: return diagonalise(group, a, wanted > 1);
+    case Kind::Svd: return factor_svd(group, a, wanted > 1);
     default: ir::bug("linear algebra that the passes should have lowered");
   }
 }

@@ -43,6 +43,7 @@ Factorisation::Kind routine_for(op::Linalg::Kind kind) {
     case op::Linalg::Kind::Lu: return Factorisation::Kind::Lu;
     case op::Linalg::Kind::Qr: return Factorisation::Kind::Qr;
     case op::Linalg::Kind::Eigh: return Factorisation::Kind::Eigh;
+    case op::Linalg::Kind::Svd: return Factorisation::Kind::Svd;
     default: ir::bug("linear algebra that the passes should have lowered");
   }
 }
@@ -126,7 +127,10 @@ void Planner::plan_factorisation(const ir::NodePtr& node) {
     const bool is_dense = memory && memory->offset == Size(0) && memory->strides == dense_strides(operand.shape());
     call.operands.push_back(is_dense ? memory->buffer : copies.emplace_back(dense_copy(operand).buffer));
   }
-  for (const Value& result : ir::results_of(node)) {
+  ir::Values results = ir::results_of(node);
+  const auto is_used = [&](const Value& result) { return open_->storage->used.contains(result); };
+  if (linalg.kind == op::Linalg::Kind::Svd && !is_used(results[1]) && !is_used(results[2])) results.resize(1);
+  for (const Value& result : results) {
     const Memory memory = allocate(result.type(), ir::op_name(*node));
     call.results.push_back(memory.buffer);
     adopt(result, memory);

@@ -69,16 +69,39 @@ Values through_qr(const Value& q, const Value& r, const Value& da) {
   return {quotient - matmul(q, projected - skew), upper(matmul(transposed(q), da) - matmul(skew, r))};
 }
 
+Value diagonal_of(const Value& x) {
+  std::vector<AxisMap> axes = ir::identity_axes(x.rank());
+  axes.back().axis -= 1;
+  return ir::view(x, axes, {x.shape().begin(), x.shape().end() - 1});
+}
+
+/// x over the divisors, but 0 on the diagonal.
+Value divide_off_diagonal(const Value& x, const Value& divisors) {
+  const Value on_diagonal = ir::equal(rows_of(x), columns_of(x));
+  return scaled(ir::select(on_diagonal, ir::like(x, 0), x), 1 / ir::select(on_diagonal, ir::like(x, 1), divisors));
+}
+
 Values through_eigh(const Value& values, const Value& vectors, const Value& da) {
   const Value rotated = matmul(matmul(transposed(vectors), symmetric_from_lower(da)), vectors);
-  const int last = values.rank() - 1;
-  std::vector<AxisMap> diagonal = ir::identity_axes(values.rank());
-  diagonal.push_back({0, last});
   const Value by_row = spread_over(vectors, values);
-  const Value on_diagonal = ir::equal(rows_of(vectors), columns_of(vectors));
-  const Value gaps = ir::select(on_diagonal, ir::like(vectors, 1), transposed(by_row) - by_row);
-  return {ir::view(rotated, diagonal, values.shape()),
-          matmul(vectors, scaled(ir::select(on_diagonal, ir::like(vectors, 0), rotated), 1 / gaps))};
+  return {diagonal_of(rotated), matmul(vectors, divide_off_diagonal(rotated, transposed(by_row) - by_row))};
+}
+
+/// The symmetric part of U^T dA V turns U and V together, and its skew part turns them apart.
+Values through_svd(const Value& values, const Value& u, const Value& v, const Value& da) {
+  const Value moved = matmul(da, v);
+  const Value rotated = matmul(transposed(u), moved);
+  const Value by_row = spread_over(v, values);
+  const Value together = divide_off_diagonal(rotated + transposed(rotated), 2 * (transposed(by_row) - by_row));
+  const Value apart = divide_off_diagonal(rotated - transposed(rotated), 2 * (transposed(by_row) + by_row));
+  Value du = matmul(u, together + apart);
+  if (const Size surplus = u.shape().end()[-2] - u.shape().back(); surplus != 0) {
+    // Only a tall U can leave its own span.
+    const Value is_tall = ir::broadcast(ir::less(ir::from_size(0), ir::from_size(surplus)), values.shape());
+    const Value reciprocals = kept_where(is_tall, 1 / values);
+    du = du + scaled(moved - matmul(u, rotated), ir::repeated(reciprocals, u.rank() - 2, u.shape().end()[-2]));
+  }
+  return {diagonal_of(rotated), du, matmul(v, together - apart)};
 }
 
 }  // namespace
@@ -98,6 +121,7 @@ Values push_through_linalg(const NodePtr& node, const Values& tangents) {
     case Kind::Lu: return {through_lu(y[0], y[1], da), {}, {}};
     case Kind::Qr: return through_qr(y[0], y[1], da);
     case Kind::Eigh: return through_eigh(y[0], y[1], da);
+    case Kind::Svd: return through_svd(y[0], y[1], y[2], da);
   }
   throw NoDerivative(*node);
 }

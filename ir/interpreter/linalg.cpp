@@ -169,6 +169,14 @@ bool rotate(Matrix& a, Matrix& vectors, Index p, Index q) {
   return true;
 }
 
+constexpr int most_sweeps = 100;  // Convergence is quadratic, and takes about ten.
+
+Real sign_of_greatest(const Real* vector, Index length) {
+  // Entries that differ only in the extra precision count as a tie, which the first wins.
+  const auto smaller = [](Real x, Real y) { return std::fabs(double(x)) < std::fabs(double(y)); };
+  return std::copysign(Real{1}, *std::max_element(vector, vector + length, smaller));
+}
+
 std::vector<Matrix> eigh(Matrix a) {
   const Index n = a.rows;
   for (Index i = 0; i < n; ++i) {
@@ -178,7 +186,6 @@ std::vector<Matrix> eigh(Matrix a) {
     }
   }
   Matrix vectors = identity(n, n);
-  constexpr int most_sweeps = 100;  // Convergence is quadratic, and takes about ten.
   bool changed = true;
   for (int sweep = 0; changed && sweep < most_sweeps; ++sweep) {
     changed = false;
@@ -194,13 +201,68 @@ std::vector<Matrix> eigh(Matrix a) {
   Matrix columns(n, n);
   for (Index j = 0; j < n; ++j) {
     const Real* vector = vectors[order[j]];
-    // Entries that differ only in the extra precision count as a tie, which the first wins.
-    const auto smaller = [](Real x, Real y) { return std::fabs(double(x)) < std::fabs(double(y)); };
-    const Real sign = std::copysign(Real{1}, *std::max_element(vector, vector + n, smaller));
+    const Real sign = sign_of_greatest(vector, n);
     values[0][j] = a[order[j]][order[j]];
     for (Index i = 0; i < n; ++i) columns[i][j] = sign * vector[i];
   }
   return {values, columns};
+}
+
+Real product_of_columns(const Matrix& a, Index p, Index q) {
+  Real sum = 0;
+  for (Index i = 0; i < a.rows; ++i) sum += a[i][p] * a[i][q];
+  return sum;
+}
+
+/// Rotates two columns of a until they are orthogonal, and those rows of `vectors` alike. False if they are already.
+bool orthogonalise(Matrix& a, Matrix& vectors, Index p, Index q) {
+  constexpr Real epsilon = std::numeric_limits<Real>::epsilon();
+  const Real pp = product_of_columns(a, p, p);
+  const Real qq = product_of_columns(a, q, q);
+  const Real pq = product_of_columns(a, p, q);
+  if (std::fabs(pq) <= epsilon * (std::sqrt(a.rows * pp * qq) + epsilon * std::max(pp, qq))) return false;
+  const Real angle = std::atan(2 * pq / (qq - pp)) / 2;
+  const auto turn = [cosine = std::cos(angle), sine = std::sin(angle)](Real& x, Real& y) {
+    y = sine * std::exchange(x, cosine * x - sine * y) + cosine * y;
+  };
+  for (Index k = 0; k < a.rows; ++k) turn(a[k][p], a[k][q]);
+  for (Index k = 0; k < a.columns; ++k) turn(vectors[p][k], vectors[q][k]);
+  return true;
+}
+
+std::vector<Matrix> svd(Matrix a) {
+  const Index m = a.rows;
+  const Index n = a.columns;
+  if (m < n || !std::ranges::all_of(a.entries, [](Real x) { return std::isfinite(x); }))
+    return {Matrix(1, n, not_a_number), Matrix(m, n, not_a_number), Matrix(n, n, not_a_number)};
+  Matrix vectors = identity(n, n);
+  bool changed = true;
+  for (int sweep = 0; changed && sweep < most_sweeps; ++sweep) {
+    changed = false;
+    for (Index p = 0; p < n; ++p) {
+      for (Index q = p + 1; q < n; ++q) changed = orthogonalise(a, vectors, p, q) || changed;
+    }
+  }
+
+  const auto length = [&](Index j) { return std::sqrt(product_of_columns(a, j, j)); };
+  std::vector<Index> order(n);
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(), length);
+  Matrix values(1, n);
+  Matrix images(m, n);
+  Matrix right(n, n);
+  for (Index j = 0; j < n; ++j) {
+    const Real sign = sign_of_greatest(vectors[order[j]], n);
+    values[0][j] = length(order[j]);
+    for (Index i = 0; i < m; ++i) images[i][j] = sign * a[i][order[j]];
+    for (Index i = 0; i < n; ++i) right[i][j] = sign * vectors[order[j]][i];
+  }
+  // Unlike a division by the lengths, this gives orthonormal columns at any rank.
+  std::vector<Matrix> factors = qr(images);
+  for (Index i = 0; i < m; ++i) {
+    for (Index j = 0; j < n; ++j) factors[0][i][j] *= factors[1][j][j] < 0 ? -1 : 1;
+  }
+  return {values, factors[0], right};
 }
 
 std::vector<Matrix> compute(const op::Linalg& op, const std::vector<Matrix>& operands) {
@@ -216,6 +278,7 @@ std::vector<Matrix> compute(const op::Linalg& op, const std::vector<Matrix>& ope
     case Kind::Lu: return parts_of(factor(a));
     case Kind::Qr: return qr(a);
     case Kind::Eigh: return eigh(a);
+    case Kind::Svd: return svd(a);
   }
   bug("unknown kind of linear algebra");
 }

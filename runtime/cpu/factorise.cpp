@@ -35,6 +35,21 @@ void poison(T* values, int64_t count) {
   std::fill_n(values, count, std::numeric_limits<T>::quiet_NaN());
 }
 
+template <class T>
+bool all_finite(const T* values, int64_t count) {
+  return std::all_of(values, values + count, [](T value) { return std::isfinite(value); });
+}
+
+template <class T>
+bool greatest_is_negative(const T* vector, int64_t length) {
+  return *std::max_element(vector, vector + length, [](T a, T b) { return std::abs(a) < std::abs(b); }) < 0;
+}
+
+template <class T>
+void negate(T* vector, int64_t length) {
+  std::transform(vector, vector + length, vector, std::negate<>());
+}
+
 /// Factors items in turn, with one workspace.
 template <class T>
 class Factoriser {
@@ -57,6 +72,7 @@ class Factoriser {
       case Kind::Lu: lu(matrix); break;
       case Kind::Qr: qr(matrix); break;
       case Kind::Eigh: eigh(matrix); break;
+      case Kind::Svd: svd(matrix); break;
     }
   }
 
@@ -141,8 +157,7 @@ class Factoriser {
 
   bool lower_is_finite(const T* matrix) const {
     for (int64_t row = 0; row < n_; ++row) {
-      const T* start = matrix + (row * n_);
-      if (!std::all_of(start, start + row + 1, [](T value) { return std::isfinite(value); })) return false;
+      if (!all_finite(matrix + (row * n_), row + 1)) return false;
     }
     return true;
   }
@@ -166,10 +181,43 @@ class Factoriser {
       return poison(vectors, size_);
     }
     for (T* vector = a_; vector < a_ + size_; vector += n_) {
-      const T greatest = *std::max_element(vector, vector + n_, [](T a, T b) { return std::abs(a) < std::abs(b); });
-      if (greatest < 0) std::transform(vector, vector + n_, vector, std::negate<>());
+      if (greatest_is_negative(vector, n_)) negate(vector, n_);
     }
     transpose(vectors, a_, n_, n_);
+  }
+
+  /// U and the transpose of V, by columns, unless they are null.
+  bool decompose(T* values, T* u, T* vt) {
+    std::vector<int> integers(8 * static_cast<std::size_t>(n_));
+    return with_workspace([&](T* work, int size) {
+             return routine<T>(LAPACKE_sgesdd_work, LAPACKE_dgesdd_work)(by_columns, u == nullptr ? 'N' : 'S', m_, n_,
+                                                                         a_, m_, values, u, m_, vt, n_, work, size,
+                                                                         integers.data());
+           }) == 0;
+  }
+
+  void svd(const T* matrix) {
+    const bool with_vectors = job_.results.size() > 1;
+    const int64_t square = int64_t{n_} * n_;
+    T* values = result(0, n_);
+    T* u = with_vectors ? result(1, size_) : nullptr;
+    T* v = with_vectors ? result(2, square) : nullptr;  // By rows, it is its transpose by columns.
+    transpose(a_, matrix, m_, n_);
+    if (m_ < n_ || !all_finite(matrix, size_) || !decompose(values, u, v)) {
+      poison(values, n_);
+      poison(u, with_vectors ? size_ : 0);
+      return poison(v, with_vectors ? square : 0);
+    }
+    if (!with_vectors) return;
+    transpose(a_, v, n_, n_);
+    for (int64_t column = 0; column < n_; ++column) {
+      if (!greatest_is_negative(a_ + (column * n_), n_)) continue;
+      negate(a_ + (column * n_), n_);
+      negate(u + (column * m_), m_);
+    }
+    transpose(v, a_, n_, n_);
+    std::copy_n(u, size_, a_);
+    transpose(u, a_, n_, m_);
   }
 
   const Factoring& job_;

@@ -40,6 +40,7 @@ class Factoriser {
       case Kind::Lu: lu(); break;
       case Kind::Qr: qr(); break;
       case Kind::Eigh: eigh(); break;
+      case Kind::Svd: svd(); break;
     }
   }
 
@@ -293,6 +294,41 @@ class Factoriser {
                                        host_work.data(), host_bytes, infos, batch_),
                  "syevBatched");
     if (host_bytes > 0) gpu_.synchronise();
+  }
+
+  void svd() {
+    const bool has_vectors = job_.results.size() > 1;
+    const int64_t square = int64_t{n_} * n_;
+    // Jacobi's method squares the entries, so they are brought near 1.
+    int* exponents = flags();
+    void* a = transposed_operand();
+    help(Helper::FindExponent, batch_ * size_, {exponents, failed_, a}, {size_});
+    help(Helper::Normalise, batch_ * size_, {a, exponents, failed_}, {size_});
+    void* values = result(0, n_);
+    void* u = scratch(dtype_, batch_ * size_);
+    void* v = scratch(dtype_, batch_ * square);
+    decompose(has_vectors ? with_vectors : without_vectors, a, values, u, v);
+    help(Helper::FinishSvd, int64_t{batch_} * n_, {values, u, has_vectors ? v : nullptr, exponents, failed_}, {m_, n_});
+    if (!has_vectors) return;
+    deliver(result(1, size_), u, m_, n_, Keep::All, failed_);
+    help(Helper::Copy, batch_ * square, {result(2, square), v, failed_}, {n_, n_, square, 1, n_, 0});
+  }
+
+  void decompose(int job, void* a, void* values, void* u, void* v) {
+    constexpr int reduced = 1;
+    JacobiOptions options = gpu_.libraries().solver().jacobi;
+    int size = 0;
+    check_solver(
+        solver(dtype_).gesvdj_size(solver_handle(), job, reduced, m_, n_, a, m_, values, u, m_, v, n_, &size, options),
+        "gesvdj");
+    void* work = scratch(dtype_, size);
+    int* info = flags();
+    for (int64_t i = 0; i < batch_; ++i) {
+      check_solver(solver(dtype_).gesvdj(solver_handle(), job, reduced, m_, n_, advance(a, i * size_), m_,
+                                         advance(values, i * n_), advance(u, i * size_), m_, advance(v, i * n_ * n_),
+                                         n_, work, size, info, options),
+                   "gesvdj");
+    }
   }
 
   const Factoring& job_;

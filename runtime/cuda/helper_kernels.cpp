@@ -39,6 +39,9 @@ const sources::Source& source_of(Helper helper) {
     case Helper::PermutedIdentity: return sources::permuted_identity;
     case Helper::FormQ: return sources::form_q;
     case Helper::FixSigns: return sources::fix_signs;
+    case Helper::FindExponent: return sources::find_exponent;
+    case Helper::Normalise: return sources::normalise;
+    case Helper::FinishSvd: return sources::finish_svd;
     case Helper::FactorPanel: return sources::factor_panel;
     case Helper::BesidePanel: return sources::beside_panel;
     case Helper::BoostColumns: return sources::boost_columns;

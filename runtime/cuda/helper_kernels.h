@@ -21,13 +21,16 @@ enum class Helper : std::uint8_t {
   PermutedIdentity,
   FormQ,
   FixSigns,
+  FindExponent,
+  Normalise,
+  FinishSvd,
   FactorPanel,
   BesidePanel,
   BoostColumns,
   RestoreColumns,
   Substitute
 };
-inline constexpr int helper_count = 14;
+inline constexpr int helper_count = 17;
 inline constexpr int helper_threads = 256, warp_threads = 32;
 /// The columns that a blocked LU takes at a time.
 inline constexpr int panel_width = 32;

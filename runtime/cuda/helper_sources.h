@@ -18,7 +18,7 @@ struct Source {
 
 // layout_sources.cpp: moving items into and out of the libraries' layouts, and marking those that fail.
 extern const Source copy, pointers, flag_diagonal, flag_non_finite, symmetrise, rows, permuted_identity, form_q,
-    fix_signs;
+    fix_signs, find_exponent, normalise, finish_svd;
 
 // elimination_sources.cpp: the parts of LU and of triangular solves that the libraries do slowly, or not at all.
 extern const Source factor_panel, beside_panel, boost_columns, restore_columns, substitute;

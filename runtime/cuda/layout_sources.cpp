@@ -82,4 +82,38 @@ const Source fix_signs = {"T* vectors, T* values, const T* a, const int* failed,
   if (failed[item] || infos[item]) factor = values[i] = not_a_number();
   for (I row = 0; row < n; ++row) vectors[(item * n + row) * n + column] = factor * vector[row];)"};
 
+/// Exponents are kept with this added, so that 0 is below them all.
+constexpr std::string_view exponent_bias = "constexpr int bias = 2048;";
+
+/// The exponent of each item's greatest entry. Fails the items with a NaN or an infinity.
+const Source find_exponent = {"int* exponents, int* failed, const T* a, I item_size", R"(
+  const I item = i / item_size;
+  if (!isfinite(a[i])) {
+    failed[item] = 1;
+  } else if (a[i] != 0 && ilogb(a[i]) + bias > exponents[item]) {
+    atomicMax(exponents + item, ilogb(a[i]) + bias);
+  })",
+                              exponent_bias};
+
+/// Scales each item so that its greatest entry is near 1. A failed item becomes zero.
+const Source normalise = {"T* a, const int* exponents, const int* failed, I item_size", R"(
+  const I item = i / item_size;
+  a[i] = failed[item] ? T(0) : scalbn(a[i], bias - exponents[item]);)",
+                          exponent_bias};
+
+/// Scales singular value i back. Unless they are null, turns its vectors, which lie by columns, so that the right one's
+/// greatest entry is positive.
+const Source finish_svd = {"T* values, T* u, T* v, const int* exponents, const int* failed, I m, I n", R"(
+  const I item = i / n;
+  values[i] = failed[item] ? not_a_number() : scalbn(values[i], exponents[item] - bias);
+  if (!v) return;
+  T greatest = 0;
+  for (I row = 0; row < n; ++row) {
+    if (fabs(v[i * n + row]) > fabs(greatest)) greatest = v[i * n + row];
+  }
+  if (greatest >= 0) return;
+  for (I row = 0; row < n; ++row) v[i * n + row] = -v[i * n + row];
+  for (I row = 0; row < m; ++row) u[i * m + row] = -u[i * m + row];)",
+                           exponent_bias};
+
 }  // namespace abreast::runtime::cuda::sources

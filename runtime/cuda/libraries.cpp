@@ -51,6 +51,8 @@ SolverRoutines bind_solver(char type) {
   bind(routines.orgqr, "orgqr");
   bind(routines.syevd_size, "syevd_bufferSize");
   bind(routines.syevd, "syevd");
+  bind(routines.gesvdj_size, "gesvdj_bufferSize");
+  bind(routines.gesvdj, "gesvdj");
   return routines;
 }
 
@@ -129,6 +131,7 @@ BlasHandle Libraries::blas_on(Stream stream) {
 const Libraries::Solver& Libraries::solver() {
   if (solver_.handle == nullptr) call_solver("cusolverDnCreate", &solver_.handle);
   if (solver_.options == nullptr) call_solver("cusolverDnCreateParams", &solver_.options);
+  if (solver_.jacobi == nullptr) call_solver("cusolverDnCreateGesvdjInfo", &solver_.jacobi);
   return solver_;
 }
 

@@ -13,12 +13,13 @@ namespace abreast::runtime::cuda {
 using BlasHandle = struct OpaqueBlas*;
 using SolverHandle = struct OpaqueSolver*;
 using SolverOptions = struct OpaqueSolverOptions*;
+using JacobiOptions = struct OpaqueJacobiOptions*;
 
 inline constexpr int as_stored = 0, as_transposed = 1;
 inline constexpr int lower_triangle = 0, upper_triangle = 1;
 inline constexpr int stored_diagonal = 0, unit_diagonal = 1;
 inline constexpr int on_the_left = 0, on_the_right = 1;
-inline constexpr int with_vectors = 1;
+inline constexpr int without_vectors = 0, with_vectors = 1;
 
 // The routines for one element type, which each `void*` here points to.
 
@@ -52,6 +53,10 @@ struct SolverRoutines {
   int (*syevd_size)(SolverHandle, int job, int triangle, int n, const void* a, int lda, const void* values, int* size);
   int (*syevd)(SolverHandle, int job, int triangle, int n, void* a, int lda, void* values, void* work, int size,
                int* info);
+  int (*gesvdj_size)(SolverHandle, int job, int reduced, int m, int n, const void* a, int lda, const void* values,
+                     const void* u, int ldu, const void* v, int ldv, int* size, JacobiOptions);
+  int (*gesvdj)(SolverHandle, int job, int reduced, int m, int n, void* a, int lda, void* values, void* u, int ldu,
+                void* v, int ldv, void* work, int size, int* info, JacobiOptions);
 };
 
 /// These take the element type as an argument, and need CUDA 12.6.2.
@@ -81,6 +86,7 @@ struct Libraries {
   struct Solver {
     SolverHandle handle = nullptr;
     SolverOptions options = nullptr;
+    JacobiOptions jacobi = nullptr;
   };
 
   explicit Libraries(Processor& gpu) : gpu_(&gpu) {}
