@@ -33,6 +33,8 @@ include(cmake/Layers.cmake)
 add_library(abreast SHARED)
 add_library(abreast::abreast ALIAS abreast)
 target_compile_features(abreast PUBLIC cxx_std_20)
+# The disk cache tells one build's plans from another's by this hash.
+target_link_options(abreast PRIVATE LINKER:--build-id=sha1)
 target_include_directories(abreast PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 
 add_subdirectory(ir)

@@ -22,6 +22,8 @@ struct Options {
   Schedule schedule = Schedule::Automatic;
   /// If not, every op outside a kernel's loop gets a kernel of its own.
   bool fuse = true;
+  /// Whether `Compiled::Launch::seconds` is wanted, which takes a survey of each kernel.
+  bool estimate_launches = true;
 };
 
 /// The slots of a function's arguments, from its program before `specialise`.

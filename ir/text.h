@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -12,7 +13,10 @@ namespace abreast::ir {
 /// The most that `parse` reads.
 inline constexpr std::size_t max_text_bytes = std::size_t{256} << 20U;
 
-std::string print(const Program& program);
+/// Bytes are quick to write, and tell programs apart as well, but do not read back.
+enum class Constants : std::uint8_t { AsNumbers, AsBytes };
+
+std::string print(const Program& program, Constants constants = Constants::AsNumbers);
 /// Throws Error, with the line and column, for text that is malformed, ill-typed or of an unknown version.
 Program parse(std::string_view text);
 

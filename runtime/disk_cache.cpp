@@ -86,9 +86,7 @@ DiskCache DiskCache::from_environment() {
   return {home ? *home + "/.cache/abreast" : "", limit};
 }
 
-std::string DiskCache::key_of(std::string_view toolchain_identity, std::string_view source) {
-  return digest(toolchain_identity, source);
-}
+std::string DiskCache::key_of(std::string_view maker, std::string_view source) { return digest(maker, source); }
 
 std::optional<std::string> DiskCache::find(const std::string& key) const {
   if (!enabled()) return std::nullopt;

@@ -1,4 +1,4 @@
-// Compiled kernels, kept between processes. Nothing that goes wrong with the folder is an error: it costs a compile.
+// Kernels and plans, kept between processes. Nothing that goes wrong with the folder is an error: it costs a compile.
 #pragma once
 
 #include <cstdint>
@@ -20,7 +20,8 @@ class DiskCache {
   DiskCache(std::string folder, std::int64_t byte_limit) : folder_(std::move(folder)), byte_limit_(byte_limit) {}
   /// ABREAST_CACHE_DIR, or "abreast" in the XDG cache folder; ABREAST_CACHE_SIZE, or 1 GiB.
   static DiskCache from_environment();
-  static std::string key_of(std::string_view toolchain_identity, std::string_view source);
+  /// For what `maker`, such as one version of a compiler, makes of the source.
+  static std::string key_of(std::string_view maker, std::string_view source);
 
   std::optional<std::string> find(const std::string& key) const;
   /// Removes the entries unused for longest when the limit is passed.
@@ -31,9 +32,9 @@ class DiskCache {
 
   const std::string& folder() const { return folder_; }
   std::int64_t byte_limit() const { return byte_limit_; }
+  bool enabled() const { return !folder_.empty() && byte_limit_ > 0; }
 
  private:
-  bool enabled() const { return !folder_.empty() && byte_limit_ > 0; }
   void shrink_to(std::int64_t bytes) const;
 
   std::string folder_;

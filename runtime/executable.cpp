@@ -54,14 +54,15 @@ Executable::~Executable() {
   loaded_.clear();
 }
 
-bool Executable::serves(std::span<const std::int64_t> slots) const {
+bool pass_guards(std::span<const Size> guards, std::span<const std::int64_t> slots) {
   try {
-    return std::ranges::all_of(plan_.guards,
-                               [&](const Size& guard) { return ir::evaluate_saturated(guard, slots) >= 0; });
+    return std::ranges::all_of(guards, [&](const Size& guard) { return ir::evaluate_saturated(guard, slots) >= 0; });
   } catch (const ShapeError&) {
     return false;
   }
 }
+
+bool Executable::serves(std::span<const std::int64_t> slots) const { return pass_guards(plan_.guards, slots); }
 
 void Executable::prepare(int threads) {
   const ForkDelay delay;

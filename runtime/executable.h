@@ -49,7 +49,6 @@ class Executable {
   ~Executable();
 
   const Plan& plan() const { return plan_; }
-  /// Whether the guards pass.
   bool serves(std::span<const std::int64_t> slots) const;
   /// Compiles the kernels and puts the constants on the device. The first run does so if need be.
   void prepare(int threads);
@@ -77,6 +76,8 @@ class Executable {
   std::unique_ptr<Processor::Notes> notes_;
 };
 
+/// Whether a plan with these guards serves the call.
+bool pass_guards(std::span<const Size> guards, std::span<const std::int64_t> slots);
 /// Follows the plan, giving its work to the queue.
 void execute(const Executable& executable, Run& run, Queue& queue);
 /// Makes the checks of the plan that need nothing from a device.

@@ -166,9 +166,11 @@ Launcher::Lowered Launcher::lower_to_fit(const Job& job, Traversal traversal) {
 void Launcher::report(const Job& job, const Candidate& chosen, int kernel) {
   const auto& [traversal, lowered] = chosen;
   const std::string schedule = describe(traversal.layout, target_);
-  const cost::Launch launch = survey(job, chosen, TypicalSizes::of_present_call(facts_));
-  compiled_.launches.push_back({.title = fmt::format("kernel {}: {}; {}", kernel, job.summary, schedule),
-                                .seconds = cost::estimate(target_, launch).seconds});
+  compiled_.launches.push_back({.title = fmt::format("kernel {}: {}; {}", kernel, job.summary, schedule)});
+  if (routing_.options().estimate_launches) {
+    const cost::Launch launch = survey(job, chosen, TypicalSizes::of_present_call(facts_));
+    compiled_.launches.back().seconds = cost::estimate(target_, launch).seconds;
+  }
   for (const ir::Node* loop : lowered.loops) {
     if (loop->name.empty() || loop->as<ir::op::Loop>()->role != ir::op::Loop::Role::Plain) continue;
     compiled_.launches.back().loops.push_back(loop->name);

@@ -32,8 +32,8 @@ class Streamer {
   /// large argument all at once.
   std::optional<std::vector<Tensor>> run(std::span<const Tensor> arguments, Device device, std::size_t budget);
 
-  /// The plan of the latest chunk, if any.
-  std::shared_ptr<const Variant> latest() const { return latest_ != nullptr ? latest_.load()->latest() : nullptr; }
+  /// What ran the latest chunk, if any.
+  Engine* latest() const { return latest_; }
   void set_latest(Engine* chunks) { latest_ = chunks; }
 
   /// An argument whose values the program never reads is swapped for an empty one that has its lengths.

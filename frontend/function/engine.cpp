@@ -6,6 +6,7 @@
 #include <cstdio>
 
 #include "codegen/backend.h"
+#include "frontend/function/recipe.h"
 #include "frontend/function/slot_values.h"
 #include "ir/scope.h"
 #include "ir/text.h"
@@ -140,10 +141,11 @@ Stats Totals::read() const {
           .repeated_chunks = repeated_chunks};
 }
 
-Engine::Site::Site(Device where, const Settings& settings, Totals& totals)
+Engine::Site::Site(Device where, const Engine& engine)
     : device(where),
-      target(target_of(where, settings)),
-      kernels(codegen::backend_for(target), processor_if_present(where), totals.kernels) {}
+      target(target_of(where, engine.settings())),
+      kernels(codegen::backend_for(target), processor_if_present(where), engine.totals().kernels),
+      stored(stored_plans_of(engine.program(), engine.settings(), target, kernels.toolchain())) {}
 
 Engine::Engine(const ir::Program& program, Settings settings, Totals& totals)
     : settings_(std::move(settings)), totals_(&totals) {
@@ -197,7 +199,8 @@ std::shared_ptr<Variant> Engine::find_or_make(Device device, std::span<const std
   const runtime::ForkDelay delay;
   const std::scoped_lock lock(mutex_);
   if (std::shared_ptr<Variant> made_meanwhile = plans_.find(device, slots)) return made_meanwhile;
-  std::shared_ptr<Variant> made = runtime::with_deep_stack([&] { return make(site_of(device), slots); });
+  const runtime::Span span(runtime::Event::Kind::plan, "plan");
+  std::shared_ptr<Variant> made = runtime::with_deep_stack([&] { return load_or_make(site_of(device), slots); });
   plans_.add(made);
   ++totals_->plans;
   return made;
@@ -205,20 +208,30 @@ std::shared_ptr<Variant> Engine::find_or_make(Device device, std::span<const std
 
 Engine::Site& Engine::site_of(Device device) {
   const auto site = std::ranges::find(sites_, device, &Site::device);
-  return site != sites_.end() ? *site : sites_.emplace_back(device, settings_, *totals_);
+  return site != sites_.end() ? *site : sites_.emplace_back(device, *this);
 }
 
-std::shared_ptr<Variant> Engine::make(Site& site, std::span<const std::int64_t> slots) {
-  const runtime::Span span(runtime::Event::Kind::plan, "plan");
+std::shared_ptr<Variant> Engine::load_or_make(Site& site, std::span<const std::int64_t> slots) const {
+  std::optional<runtime::Plan> plan = site.stored ? site.stored->find(slots) : std::nullopt;
+  if (!plan) {
+    Settings unreported = settings_;
+    unreported.codegen.estimate_launches = false;
+    plan = make(site, slots, std::move(unreported)).compiled.plan;
+    if (site.stored) site.stored->add(*plan);
+  }
+  return std::make_shared<Variant>(std::move(*plan), site.device, slots, site.kernels);
+}
+
+Account Engine::make(const Site& site, std::span<const std::int64_t> slots, Settings settings) const {
   const codegen::Call call = {program_.inputs, layout_, slots};
   ir::Assumptions sizes = codegen::assumptions_for(call);
-  passes::Context context = settings_.passes;
+  passes::Context& context = settings.passes;
   context.target = site.target;
   try {
     ir::Program program = passes::specialise(program_, sizes, context);
-    codegen::Compiled compiled = codegen::make_plan(program, call, sizes, site.target, settings_.codegen, context);
-    return std::make_shared<Variant>(std::move(compiled), std::move(program), std::move(context.remarks), site.device,
-                                     site.kernels);
+    codegen::Compiled compiled = codegen::make_plan(program, call, sizes, site.target, settings.codegen, context);
+    compiled.remarks.insert(compiled.remarks.begin(), context.remarks.begin(), context.remarks.end());
+    return {std::move(program), std::move(compiled)};
   } catch (const ShapeError&) {
     // A size overflowed. The program's own check for that names the op and the values.
     raise_failed_shape_check(program_, sizes);
@@ -249,13 +262,30 @@ std::shared_ptr<const Variant> Engine::example(Device device) {
   Site& site = site_of(device);
   for (std::int64_t length = example_length(); !site.example; length /= 32) {
     try {
-      site.example = make(site, SlotValues(layout_, program_.inputs, length).values());
+      const runtime::Span span(runtime::Event::Kind::plan, "plan");
+      const SlotValues slots(layout_, program_.inputs, length);
+      Account account = make(site, slots.values(), settings_);
+      site.example = std::make_shared<Variant>(std::move(account.compiled.plan), device, slots.values(), site.kernels);
+      site.example->account = std::move(account);
     } catch (const ShapeError&) {
       // Some size overflows, unless there is nothing left to shrink.
       if (length < 32) throw;
     }
   }
   return site.example;
+}
+
+const Account& Engine::account_of(const Variant& variant) {
+  const runtime::ForkDelay delay;
+  const std::scoped_lock lock(mutex_);
+  if (variant.account) return *variant.account;
+  Settings silent = settings_;
+  silent.passes.after_pass = nullptr;
+  return variant.account.emplace(runtime::with_deep_stack([&] {
+    Account account = make(site_of(variant.device), variant.slots, std::move(silent));
+    account.compiled.plan = {};
+    return account;
+  }));
 }
 
 }  // namespace frontend

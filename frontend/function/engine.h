@@ -7,6 +7,7 @@
 #include <limits>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -16,6 +17,7 @@
 #include "ir/graph.h"
 #include "passes/pipeline.h"
 #include "runtime/executable.h"
+#include "runtime/stored_plans.h"
 
 namespace abreast::frontend {
 
@@ -72,20 +74,24 @@ class Engine {
   std::shared_ptr<const Variant> example(Device device);
   /// The length that stands for "large" in it.
   std::int64_t example_length() const;
+  /// It lasts as long as the variant. Few are ever asked for and none is on disk, so this plans the call again.
+  const Account& account_of(const Variant& variant);
 
  private:
   struct Site {
-    Site(Device where, const Settings& settings, Totals& totals);
+    Site(Device where, const Engine& engine);
 
     Device device;
     ir::Target target;
     runtime::KernelSet kernels;
+    std::optional<runtime::StoredPlans> stored;
     std::shared_ptr<const Variant> example;
   };
 
   std::shared_ptr<Variant> find_or_make(Device device, std::span<const std::int64_t> slots);
   Site& site_of(Device device);
-  std::shared_ptr<Variant> make(Site& site, std::span<const std::int64_t> slots);
+  std::shared_ptr<Variant> load_or_make(Site& site, std::span<const std::int64_t> slots) const;
+  Account make(const Site& site, std::span<const std::int64_t> slots, Settings settings) const;
 
   Settings settings_;
   Totals* totals_;

@@ -14,18 +14,6 @@ std::size_t hash_of(std::span<const std::int64_t> slots) {
 
 }  // namespace
 
-Variant::Variant(codegen::Compiled compiled, ir::Program specialised, std::vector<passes::Remark> pass_remarks,
-                 Device on, runtime::KernelSet& kernels)
-    : device(on),
-      program(std::move(specialised)),
-      remarks(std::move(pass_remarks)),
-      launches(std::move(compiled.launches)),
-      planned(std::move(compiled.outputs)),
-      groups(std::move(compiled.groups)),
-      executable(std::move(compiled.plan), kernels) {
-  remarks.insert(remarks.end(), compiled.remarks.begin(), compiled.remarks.end());
-}
-
 std::shared_ptr<Variant> PlanCache::find(Device device, std::span<const std::int64_t> slots) {
   const std::shared_lock lock(lock_.get());
   const std::optional<Position> position = position_of(device, slots);

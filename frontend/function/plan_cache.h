@@ -9,29 +9,33 @@
 #include <random>
 #include <shared_mutex>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "codegen/codegen.h"
-#include "passes/pipeline.h"
 #include "runtime/executable.h"
 #include "runtime/fork.h"
 
 namespace abreast::frontend {
 
+/// How a plan came about, for reports.
+struct Account {
+  ir::Program specialised;
+  /// Its remarks begin with those of the passes.
+  codegen::Compiled compiled;
+};
+
 /// A plan for the calls that pass its guards.
 struct Variant {
-  Variant(codegen::Compiled compiled, ir::Program specialised, std::vector<passes::Remark> pass_remarks, Device on,
-          runtime::KernelSet& kernels);
+  Variant(runtime::Plan plan, Device on, std::span<const std::int64_t> call, runtime::KernelSet& kernels)
+      : device(on), slots(call.begin(), call.end()), executable(std::move(plan), kernels) {}
 
   Device device;
-  ir::Program program;
-  /// Of the passes, and then of codegen.
-  std::vector<passes::Remark> remarks;
-  /// As codegen::Compiled's.
-  std::vector<codegen::Compiled::Launch> launches;
-  ir::Values planned;
-  std::vector<codegen::Compiled::Group> groups;
+  /// Of the call that first needed it.
+  std::vector<std::int64_t> slots;
   runtime::Executable executable;
+  /// See Engine::account_of.
+  mutable std::optional<Account> account;
 };
 
 /// Safe to use from several threads. A plan that is pushed out lasts until the calls that are using it end.

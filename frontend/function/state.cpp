@@ -233,8 +233,10 @@ std::vector<Tensor> FunctionState::interpret(std::span<const Tensor> arguments) 
 }
 
 FunctionState::Subject FunctionState::subject() {
-  Subject subject = {streamed_ ? streamer_->latest() : engine_->latest(), false, std::nullopt};
+  Engine* const latest = streamed_ ? streamer_->latest() : engine_.get();
+  Subject subject = {latest, latest != nullptr ? latest->latest() : nullptr, false, std::nullopt};
   if (!subject.variant) {
+    subject.engine = engine_.get();
     subject.is_example = true;
     const auto example = [&](Device device) { return engine_->example(device); };
     const SlotValues large(engine_->layout(), engine_->program().inputs, engine_->example_length());

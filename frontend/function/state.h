@@ -36,10 +36,14 @@ class FunctionState {
 
   /// The latest call, or one with large sizes.
   struct Subject {
+    /// That made the variant.
+    Engine* engine = nullptr;
     std::shared_ptr<const Variant> variant;
     bool is_example = false;
     /// Why it is on that device, if there was a choice.
     std::optional<Placer::Reason> reason;
+
+    const Account& account() const { return engine->account_of(*variant); }
   };
   bool latest_was_streamed() const { return streamed_; }
   /// Not in the interpreter.

@@ -79,7 +79,7 @@ std::string Function::ir(bool optimised) const {
     if (!optimised) return ir::print(state_->definition().program);
     if (state_->engine() == nullptr) return ir::print(state_->stabilised());
     const std::shared_ptr<const frontend::Variant> latest = state_->engine()->latest();
-    return ir::print(latest ? latest->program : state_->engine()->program());
+    return ir::print(latest ? state_->engine()->account_of(*latest).specialised : state_->engine()->program());
   });
 }
 
@@ -102,22 +102,23 @@ std::string Function::assembly() const {
 std::string Function::graphviz() const {
   return runtime::with_deep_stack([&] {
     if (state_->engine() == nullptr) return frontend::draw(state_->stabilised().outputs, {});
-    const auto variant = frontend::subject_of(*this).variant;
-    return frontend::draw(variant->planned, variant->groups);
+    const frontend::Subject subject = frontend::subject_of(*this);
+    const codegen::Compiled& compiled = subject.account().compiled;
+    return frontend::draw(compiled.outputs, compiled.groups);
   });
 }
 
 std::string Function::explain() const {
   if (state_->engine() == nullptr) return "Device: interpreter, which runs each op and each step in turn\n";
   const frontend::Subject subject = frontend::subject_of(*this);
+  const codegen::Compiled& compiled = subject.account().compiled;
   const std::size_t kernels = subject.variant->executable.plan().kernels.size();
   return fmt::format("Device: {}\nPlan: {} kernel{}, for {}\n{}{}",
                      frontend::explain_device(subject, state_->options().device), kernels, kernels == 1 ? "" : "s",
                      subject.is_example              ? "large sizes"
                      : state_->latest_was_streamed() ? "a chunk of the latest call, whose data was streamed"
                                                      : "the sizes of the latest call",
-                     frontend::explain_loops(subject.variant->remarks),
-                     frontend::explain_launches(subject.variant->launches));
+                     frontend::explain_loops(compiled.remarks), frontend::explain_launches(compiled.launches));
 }
 
 }  // namespace abreast

@@ -36,6 +36,8 @@ std::string word(const Names& names, Enum value) {
 
 class Printer {
  public:
+  explicit Printer(Constants constants) : constants_(constants) {}
+
   std::string print(const Program& program) && {
     text_ = fmt::format("{} {}\n", text::format_name, text::format_version);
     for (const Value& input : program.inputs) {
@@ -123,8 +125,12 @@ class Printer {
   static std::string attributes(const op::Param&) { return {}; }
   static std::string attributes(const op::Scalar&) { return {}; }
   static std::string attributes(const op::Cond&) { return {}; }
-  static std::string attributes(const op::Constant& constant) {
+  std::string attributes(const op::Constant& constant) const {
     const Array& data = *constant.data;
+    if (constants_ == Constants::AsBytes) {
+      const std::string_view bytes(reinterpret_cast<const char*>(data.bytes.data()), data.bytes.size());
+      return fmt::format(" {} bytes {}", bytes.size(), bytes);
+    }
     if (data.shape.empty()) return " " + exact_text(data.get(0));
     std::string text = " [";
     for (std::int64_t k = 0, count = data.count(); k < count; ++k)
@@ -214,6 +220,7 @@ class Printer {
     }
   }
 
+  Constants constants_;
   std::string text_;
   /// Each value's position in `names_`. A node that two regions hold is defined anew in each.
   std::unordered_map<Value, std::size_t> labels_;
@@ -232,6 +239,6 @@ class Printer {
 
 }  // namespace
 
-std::string print(const Program& program) { return Printer().print(program); }
+std::string print(const Program& program, Constants constants) { return Printer(constants).print(program); }
 
 }  // namespace abreast::ir

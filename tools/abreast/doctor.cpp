@@ -60,8 +60,8 @@ std::string describe_nvrtc() {
 std::string describe_cache() {
   const auto cache = runtime::DiskCache::from_environment();
   const auto [entries, bytes] = cache.contents();
-  return fmt::format("{}: {} kernels, {} of {} bytes", cache.folder().empty() ? "no folder" : cache.folder(), entries,
-                     bytes, cache.byte_limit());
+  return fmt::format("{}: {} kernels and plans, {} of {} bytes", cache.folder().empty() ? "no folder" : cache.folder(),
+                     entries, bytes, cache.byte_limit());
 }
 
 std::string diagnose() {

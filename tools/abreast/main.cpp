@@ -139,7 +139,7 @@ void add_commands(CLI::App& app, Arguments& arguments) {
   app.add_subcommand("doctor", "List devices and libraries, and what is missing")->callback([] {
     std::cout << diagnose();
   });
-  CLI::App* cache = app.add_subcommand("cache", "Look after the kernel cache")->require_subcommand(1);
+  CLI::App* cache = app.add_subcommand("cache", "Look after the cache of kernels and plans")->require_subcommand(1);
   cache->add_subcommand("info", "Show its folder and size")->callback([] { std::cout << describe_cache() << '\n'; });
   cache->add_subcommand("clear", "Empty it")->callback([] { runtime::DiskCache::from_environment().clear(); });
 }
