@@ -67,8 +67,8 @@ std::strong_ordering compare_factors(const Factors& a, const Factors& b) {
   return a.size() <=> b.size();
 }
 
-/// Sums the like terms of a sorted list. Null if none is left.
-std::shared_ptr<const std::vector<Term>> collect(std::vector<Term> sorted) {
+/// Sums the like terms of a sorted list.
+void collect(std::vector<Term>& sorted) {
   std::size_t kept = 0;
   for (std::size_t k = 0; k < sorted.size();) {
     Term term = std::move(sorted[k++]);
@@ -78,7 +78,6 @@ std::shared_ptr<const std::vector<Term>> collect(std::vector<Term> sorted) {
     if (term.coefficient != 0) sorted[kept++] = std::move(term);
   }
   sorted.resize(kept);
-  return kept == 0 ? nullptr : std::make_shared<const std::vector<Term>>(std::move(sorted));
 }
 
 bool term_before(const Term& a, const Term& b) { return std::is_lt(compare_factors(a.factors, b.factors)); }
@@ -200,16 +199,18 @@ const Atom* sole_atom(const Size& size) {
 }
 
 Linear split(const Size& size, const Atom& atom) {
-  Linear linear{0, size.offset()};
-  for (Term term : size.terms()) {
+  Size slope, with_atom;
+  for (const Term& term : size.terms()) {
     const auto found = std::find_if(term.factors.begin(), term.factors.end(), [&](const AtomPtr& factor) {
       return factor->hash == atom.hash && std::is_eq(compare(*factor, atom));
     });
-    Size& part = found == term.factors.end() ? linear.rest : linear.slope;
-    if (found != term.factors.end()) term.factors.erase(found);
-    part = part + Size(term);
+    if (found == term.factors.end()) continue;
+    Term others = term;
+    others.factors.erase(others.factors.begin() + (found - term.factors.begin()));
+    slope = slope + Size(others);
+    with_atom = with_atom + Size(term);
   }
-  return linear;
+  return {slope, size - with_atom};
 }
 
 std::optional<Size> exact_quotient(const Size& size, const Size& divisor) {
@@ -306,9 +307,18 @@ Size operator+(const Size& a, const Size& b) {
   }
   std::vector<Term> terms;
   terms.reserve(a.terms_->size() + b.terms_->size());
-  std::merge(a.terms_->begin(), a.terms_->end(), b.terms_->begin(), b.terms_->end(), std::back_inserter(terms),
-             term_before);
-  sum.terms_ = collect(std::move(terms));
+  auto left = a.terms_->begin(), right = b.terms_->begin();
+  while (left != a.terms_->end() && right != b.terms_->end()) {
+    const auto order = compare_factors(left->factors, right->factors);
+    if (std::is_neq(order)) {
+      terms.push_back(std::is_lt(order) ? *left++ : *right++);
+    } else if (const std::int64_t coefficient = add(left++->coefficient, right++->coefficient); coefficient != 0) {
+      terms.push_back({coefficient, std::prev(left)->factors});
+    }
+  }
+  terms.insert(terms.end(), left, a.terms_->end());
+  terms.insert(terms.end(), right, b.terms_->end());
+  if (!terms.empty()) sum.terms_ = std::make_shared<const std::vector<Term>>(std::move(terms));
   return sum;
 }
 
@@ -316,7 +326,9 @@ Size operator*(const Size& a, const Size& b) {
   if (!a.terms_ && a.offset_ == 1) return b;
   if (!b.terms_ && b.offset_ == 1) return a;
   Size result = multiply(a.offset_, b.offset_);
+  if (!a.terms_ && !b.terms_) return result;
   std::vector<Term> terms;
+  terms.reserve((a.terms().size() + 1) * (b.terms().size() + 1));
   const auto add_scaled = [&](const Size& size, std::int64_t scale) {
     if (scale == 0) return;
     for (const Term& term : size.terms()) terms.push_back({multiply(term.coefficient, scale), term.factors});
@@ -330,8 +342,11 @@ Size operator*(const Size& a, const Size& b) {
                  std::back_inserter(term.factors), atom_before);
     }
   }
-  if (a.terms_ && b.terms_) std::sort(terms.begin(), terms.end(), term_before);
-  result.terms_ = collect(std::move(terms));
+  if (a.terms_ && b.terms_) {
+    std::sort(terms.begin(), terms.end(), term_before);
+    collect(terms);
+  }
+  if (!terms.empty()) result.terms_ = std::make_shared<const std::vector<Term>>(std::move(terms));
   return result;
 }
 

@@ -8,6 +8,9 @@ namespace abreast::ir {
 
 using detail::AtomPtr;
 
+/// An atom this small has no parts that repeat, so what it becomes is not worth remembering.
+constexpr int max_forgotten_weight = 4;
+
 bool is_intricate(const Atom& atom) {
   return atom.kind != Atom::Kind::Symbol && detail::compound(atom).weight > detail::max_plain_weight;
 }
@@ -50,12 +53,13 @@ std::optional<Size> SizeRewriter::rewrite(const Size& size) {
 }
 
 std::optional<Size> SizeRewriter::rewrite(const AtomPtr& atom) {
-  if (!is_intricate(*atom)) {
-    if (!for_symbols_) return std::nullopt;
-    return atom->kind == Atom::Kind::Symbol ? for_symbols_(atom->symbol) : rebuild(*atom);
-  }
+  if (!for_symbols_ && !is_intricate(*atom)) return std::nullopt;
+  if (atom->kind == Atom::Kind::Symbol) return for_symbols_(atom->symbol);
+  if (detail::compound(*atom).weight <= max_forgotten_weight) return rebuild(*atom);
   const auto is_replaced = [&](const Symbol& symbol) { return for_symbols_(symbol).has_value(); };
-  if (for_symbols_ && std::ranges::none_of(detail::compound(*atom).symbols, is_replaced)) return std::nullopt;
+  if (for_symbols_ && is_intricate(*atom) && std::ranges::none_of(detail::compound(*atom).symbols, is_replaced)) {
+    return std::nullopt;
+  }
   const Size key(Term{1, {atom}});
   if (const auto found = known_.find(key); found != known_.end()) return found->second;
   std::optional<Size> result = rebuild(*atom);

@@ -2,13 +2,16 @@
 //
 // A proof removes one atom at a time. A minimum is nonnegative if both its sides are and a maximum if either is;
 // taking the former first lets each case choose its own side of the latter, as in min(i + w, n) - min(i, n).
-// A quotient is replaced by the dividend that bounds it. The search has a budget, so it may miss a true fact.
+// A quotient is replaced by the dividend that bounds it. The search has a budget, so it may miss a true fact. Most
+// claims are false, and would use up all of it, so a counterexample is looked for first.
 #include <algorithm>
+#include <array>
 #include <numeric>
 #include <utility>
 
 #include "abreast/error.h"
 #include "ir/size.h"
+#include "ir/size_evaluate.h"
 #include "ir/size_intricate.h"
 #include "ir/size_terms.h"
 
@@ -37,10 +40,33 @@ bool plainly_nonnegative(const Size& size) {
   return true;
 }
 
+/// Tries a few values of the symbols, from zero to large. Which they are makes no proof succeed or fail.
+bool is_negative_somewhere(const Size& size) {
+  constexpr std::array magnitude_bits = {0, 24, 2, 12, 5, 24};
+  for (std::uint64_t trial = 0; const int bits : magnitude_bits) {
+    const auto value_of = [&](const Symbol& symbol) {
+      std::uint64_t random = (symbol.id * magnitude_bits.size() + trial) * 0x9e3779b97f4a7c15U;
+      random = (random ^ (random >> 32U)) * 0xd6e8feb86659fd93U >> 16U;
+      const auto magnitude = static_cast<std::int64_t>((random >> 1U) % (std::uint64_t{1} << bits));
+      return symbol.nonnegative || random % 2 == 0 ? magnitude : -magnitude;
+    };
+    try {
+      if (evaluate_saturated(size, value_of) < 0) return true;
+    } catch (const ShapeError&) {
+      return false;
+    }
+    ++trial;
+  }
+  return false;
+}
+
 class Prover {
  public:
   /// An intricate size is seldom settled by a long search, each step of which makes it longer.
-  static bool proves_nonnegative(const Size& size) { return Prover(is_intricate(size) ? 6 : 48).nonnegative(size); }
+  static bool proves_nonnegative(const Size& size) {
+    if (plainly_nonnegative(size)) return true;
+    return !is_negative_somewhere(size) && Prover(is_intricate(size) ? 6 : 48).nonnegative(size);
+  }
 
  private:
   explicit Prover(int budget) : budget_(budget) {}

@@ -30,7 +30,7 @@ class Resolver {
       Size product = term.coefficient;
       for (const auto& atom : term.factors) {
         const Size key(ir::Term{1, {atom}});
-        if (!known_.contains(key)) known_.emplace(key, resolve(*atom));
+        if (!known_.contains(key)) known_.emplace(key, resolve(*atom, key));
         product = product * known_.at(key);
       }
       sum = sum + product;
@@ -39,12 +39,13 @@ class Resolver {
   }
 
  private:
-  Size resolve(const ir::Atom& atom) {
-    if (atom.kind == Kind::Symbol) return Size(atom.symbol);
+  Size resolve(const ir::Atom& atom, const Size& whole) {
+    if (atom.kind == Kind::Symbol) return whole;
     const Size left = (*this)(atom.left);
     const Size right = (*this)(atom.right);
+    if (const auto chosen = atom.kind != Kind::FloorDiv ? rule_(atom, left, right) : std::nullopt) return *chosen;
+    if (left == atom.left && right == atom.right) return whole;
     if (atom.kind == Kind::FloorDiv) return ir::floor_div(left, right);
-    if (const auto chosen = rule_(atom, left, right)) return *chosen;
     return atom.kind == Kind::Min ? ir::min(left, right) : ir::max(left, right);
   }
 
