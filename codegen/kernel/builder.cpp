@@ -31,11 +31,20 @@ Id Builder::append(Instruction instruction) {
   return id;
 }
 
+std::size_t Builder::KeyHash::operator()(const Key& key) const {
+  std::size_t hash = key.bits ^ std::hash<const ir::ScalarOp*>()(key.op);
+  for (const int part : {static_cast<int>(key.type), key.number, key.operands[0], key.operands[1], key.operands[2]}) {
+    hash = (hash * 1000003) + part;
+  }
+  return hash;
+}
+
 // A For or an If joins its parent's body only once it is complete, so the end of an outer body is still before it.
 Id Builder::numbered(Instruction instruction, std::size_t depth) {
-  const auto [entry, is_new] =
-      numbers_.try_emplace({instruction.code, instruction.type, instruction.op, instruction.operands,
-                            instruction.literal.bits(), instruction.number});
+  Key key = {instruction.code, instruction.type, instruction.number, instruction.op, instruction.literal.bits(), {}};
+  ir::expect(instruction.operands.size() <= key.operands.size(), "an instruction has too many operands to number");
+  std::ranges::copy(instruction.operands, key.operands.begin());
+  const auto [entry, is_new] = numbers_.try_emplace(key);
   if (is_new || !visible(entry->second)) {
     entry->second = create(std::move(instruction), open_[depth]);
     bodies_[open_[depth]].instructions.push_back(entry->second);

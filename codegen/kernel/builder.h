@@ -2,11 +2,12 @@
 // Positions stay Sizes until they are needed as values, so that address arithmetic is simplified as polynomials.
 #pragma once
 
+#include <array>
 #include <functional>
 #include <map>
 #include <optional>
-#include <tuple>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "codegen/kernel/kernel.h"
@@ -132,7 +133,19 @@ class Builder {
     double frequency = 1;
     bool open = true;
   };
-  using Key = std::tuple<Code, DType, const ir::ScalarOp*, std::vector<Id>, std::uint64_t, int>;
+  /// What tells numbered instructions apart.
+  struct Key {
+    Code code;
+    DType type;
+    int number;
+    const ir::ScalarOp* op;
+    std::uint64_t bits;
+    std::array<Id, 3> operands;
+    bool operator==(const Key&) const = default;
+  };
+  struct KeyHash {
+    std::size_t operator()(const Key& key) const;
+  };
 
   Id create(Instruction instruction, int body);
   Id append(Instruction instruction);
@@ -145,6 +158,8 @@ class Builder {
   int buffer_of(const Memory& memory);
 
   Id materialise(const Size& size, DType type);
+  /// For a size with no constant part.
+  Id materialise_terms(const Size& size, DType type);
   Id materialise_host(const Size& size, DType type);
   Id materialise(const ir::Atom& atom, DType type);
   /// The narrowest type in which both sizes can be compared or divided.
@@ -157,12 +172,15 @@ class Builder {
   std::vector<BodyInProgress> bodies_;
   std::vector<int> open_;
   std::vector<int> body_of_;
-  std::map<Key, Id> numbers_;
+  std::unordered_map<Key, Id, KeyHash> numbers_;
   /// Loads of memory that may change, by buffer and offset, since the last point at which it could have.
   std::map<std::pair<int, Id>, Id> fresh_loads_;
   std::map<std::pair<const ir::ScalarOp*, DType>, ir::Program> expansions_;
   std::unordered_map<std::uint64_t, Id> symbol_values_;
   std::unordered_map<Id, Size> sizes_;
+  /// The values of sizes less their constant parts, which neighbouring elements share.
+  std::map<DType, std::unordered_map<Size, Id>> sums_;
+  std::unordered_set<Size> ranges_needed_;
   std::optional<Size> block_;
   std::function<Memory(const Memory&)> redirect_;
   double work_ = 0;

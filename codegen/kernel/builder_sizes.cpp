@@ -1,6 +1,7 @@
 // Sizes as values. The parts of a size that the host knows become the kernel's arguments.
 #include <algorithm>
 #include <cstdlib>
+#include <utility>
 
 #include "codegen/kernel/builder.h"
 #include "cost/model.h"
@@ -20,6 +21,24 @@ Size unbounded_subtrahend(const Size& size) {
     const Size part(term);
     if (term.coefficient != -1 || term.factors.size() != 1) continue;
     if (!std::ranges::all_of(part.symbols(), &ir::Symbol::nonnegative)) sum = sum - part;
+  }
+  return sum;
+}
+
+/// In two halves, since the least i64 cannot be negated.
+Size without_offset(const Size& size) { return size - size.offset() / 2 - (size.offset() - size.offset() / 2); }
+
+/// Replaces only those that are factors of its terms.
+Size with_intricate_atoms_as(const Size& size, const std::function<Size(const Size&)>& replacement) {
+  if (!ir::is_intricate(size)) return size;
+  Size sum = size.offset();
+  for (const ir::Term& term : size.terms()) {
+    Size product = term.coefficient;
+    for (const auto& factor : term.factors) {
+      const Size alone(ir::Term{1, {factor}});
+      product = product * (ir::is_intricate(*factor) ? replacement(alone) : alone);
+    }
+    sum = sum + product;
   }
   return sum;
 }
@@ -90,7 +109,7 @@ Size Builder::position(Id value, const Size& lower, const Size& upper) {
 }
 
 void Builder::needs_range(const Size& size) {
-  if (built_.kernel.index_type == i32 && index_type_suffices_)
+  if (built_.kernel.index_type == i32 && index_type_suffices_ && ranges_needed_.insert(size).second)
     index_type_suffices_ = facts_.at_most(size, narrow_limit);
 }
 
@@ -146,39 +165,51 @@ Id Builder::materialise_host(const Size& size, DType type) {
 
 Id Builder::materialise(const ir::Atom& atom, DType type) {
   if (atom.kind == ir::Atom::Kind::Symbol) return cast(symbol_values_.at(atom.symbol.id), type);
-  const auto combine = [&](const ir::Atom& model, const Size& left, const Size& right) {
-    const DType exact = exact_type(left, right);
-    if (model.kind == ir::Atom::Kind::FloorDiv) {
-      const DType natural = exact == i32 ? u32 : u64;
-      const DType divided = model.nonnegative ? natural : exact;
-      const Id dividend = cast(materialise(left, exact), divided);
-      return cast(apply(Core::FloorDiv, {dividend, cast(materialise(right, exact), divided)}), exact);
-    }
-    // max(stop - start, 0) is found as max(stop, start) - start, since the difference may wrap.
-    const Size shift = exact == i64 && right == 0 ? unbounded_subtrahend(left) : 0;
-    const Core core = model.kind == ir::Atom::Kind::Min ? Core::Min : Core::Max;
-    const Id extreme = apply(core, {materialise(left + shift, exact), materialise(right + shift, exact)});
-    return shift == 0 ? extreme : apply(Core::Sub, {extreme, materialise(shift, exact)});
+  // An intricate part stands as a symbol, so that the search for a type does not go into it.
+  const auto shallow = [&](const Size& size) {
+    return with_intricate_atoms_as(size, [&](const Size& part) {
+      const Id value = materialise(part, i64);
+      const ir::Symbol symbol = facts_.new_symbol(false);
+      symbol_values_[symbol.id] = value;
+      return Size(symbol);
+    });
   };
-  ir::SizeRewriter named([&](const ir::Atom& inner, const Size& left, const Size& right) {
-    const ir::Symbol symbol = facts_.new_symbol(false);
-    const Id value = cast(combine(inner, left, right), i64);
-    symbol_values_[symbol.id] = value;
-    return Size(symbol);
-  });
-  const Size left = named(atom.left);
-  return cast(combine(atom, left, named(atom.right)), type);
+  const Size left = shallow(atom.left);
+  const Size right = shallow(atom.right);
+  const DType exact = exact_type(left, right);
+  if (atom.kind == ir::Atom::Kind::FloorDiv) {
+    const DType natural = exact == i32 ? u32 : u64;
+    const DType divided = atom.nonnegative ? natural : exact;
+    const Id dividend = cast(materialise(left, exact), divided);
+    return cast(cast(apply(Core::FloorDiv, {dividend, cast(materialise(right, exact), divided)}), exact), type);
+  }
+  // max(stop - start, 0) is found as max(stop, start) - start, since the difference may wrap.
+  const Size shift = exact == i64 && right == 0 ? unbounded_subtrahend(left) : 0;
+  const Core core = atom.kind == ir::Atom::Kind::Min ? Core::Min : Core::Max;
+  const Id extreme = apply(core, {materialise(left + shift, exact), materialise(right + shift, exact)});
+  return cast(shift == 0 ? extreme : apply(Core::Sub, {extreme, materialise(shift, exact)}), type);
 }
 
-// Terms are added outermost first and the constant last, so that loops and neighbouring elements share the most.
+// The constant is added last, so that neighbouring elements share the rest.
 Id Builder::materialise(const Size& size, DType type) {
-  Size on_device = size.offset();
-  for (const ir::Term& term : size.terms()) {
-    if (!facts_.on_host(Size(term))) on_device = on_device + Size(term);
-  }
-  if (size.terms().size() > on_device.terms().size() + cost::most_argument_terms) {
-    const Id on_host = materialise_host(size - on_device, type);
-    return add(on_host, materialise(on_device, type));
+  const Id offset = constant(ir::Literal::integer(type, size.offset()));
+  if (size.constant()) return offset;
+  const Size terms = without_offset(size);
+  const auto known = sums_[type].find(terms);
+  if (known != sums_[type].end() && visible(known->second)) return add(known->second, offset);
+  const Id sum = materialise_terms(terms, type);
+  sums_[type].insert_or_assign(terms, sum);
+  return add(sum, offset);
+}
+
+// The outermost are added first, so that loops share the most.
+Id Builder::materialise_terms(const Size& size, DType type) {
+  const auto is_on_host = [&](const ir::Term& term) { return facts_.on_host(Size(term)); };
+  if (std::cmp_greater(std::ranges::count_if(size.terms(), is_on_host), cost::most_argument_terms)) {
+    Size on_host;
+    for (const ir::Term& term : size.terms()) on_host = is_on_host(term) ? on_host + Size(term) : on_host;
+    const Id first = materialise_host(on_host, type);
+    return add(first, materialise(size - on_host, type));
   }
 
   std::vector<Id> terms;
@@ -186,18 +217,19 @@ Id Builder::materialise(const Size& size, DType type) {
     ir::Term host_part{term.coefficient, {}};
     Id value = constant(type, 1);
     for (const auto& factor : term.factors) {
-      if (facts_.on_host(Size(ir::Term{1, {factor}}))) {
+      const Size alone(ir::Term{1, {factor}});
+      if (facts_.on_host(alone)) {
         host_part.factors.push_back(factor);
       } else {
-        value = mul(value, materialise(*factor, type));
+        value = mul(value, alone == size ? materialise(*factor, type) : materialise(alone, type));
       }
     }
-    terms.push_back(mul(value, materialise_host(host_part.factors.empty() ? term.coefficient : Size(host_part), type)));
+    terms.push_back(mul(value, materialise_host(Size(host_part), type)));
   }
   std::ranges::stable_sort(terms, {}, [&](Id term) { return depth_of(term); });
   Id sum = constant(type, 0);
   for (const Id term : terms) sum = add(sum, term);
-  return add(sum, constant(ir::Literal::integer(type, size.offset())));
+  return sum;
 }
 
 }  // namespace abreast::codegen::kernel

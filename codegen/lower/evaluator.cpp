@@ -68,17 +68,32 @@ void Evaluator::hold(const Value& value, const Index& leading, Tile tile) {
   frame_->held[value] = {leading.size(), std::move(tile)};
 }
 
-Size Evaluator::size(const Size& graph_size) {
+Size Evaluator::lower_symbol(const ir::Symbol& symbol) {
   SizeFacts& facts = b_.facts();
-  return graph_size.substitute([&](const ir::Symbol& symbol) -> std::optional<Size> {
-    if (facts.on_host(symbol)) return std::nullopt;
-    const Value value = ir::value_of(symbol);
-    const Id id = element(value, {});
-    const bool has_range_here = value.as<op::Param>() != nullptr || value.as<op::Index>() != nullptr;
-    const std::optional<Size> bound =
-        has_range_here || !facts.range_of(symbol) ? std::nullopt : facts.host_bound(Size(symbol));
-    return bound ? b_.bounded_size(id, *bound) : b_.as_size(id);
-  });
+  if (facts.on_host(symbol)) return Size(symbol);
+  const Value value = ir::value_of(symbol);
+  const Id id = element(value, {});
+  const bool has_range_here = value.as<op::Param>() != nullptr || value.as<op::Index>() != nullptr;
+  const std::optional<Size> bound =
+      has_range_here || !facts.range_of(symbol) ? std::nullopt : facts.host_bound(Size(symbol));
+  return bound ? b_.bounded_size(id, *bound) : b_.as_size(id);
+}
+
+Size Evaluator::size(const Size& graph_size) {
+  if (b_.facts().on_host(graph_size)) return graph_size;
+  // Lowering one symbol may lower other sizes, so none is recorded until all are known.
+  std::vector<std::pair<std::uint64_t, Size>> lowered;
+  for (const ir::Symbol& symbol : graph_size.symbols()) lowered.emplace_back(symbol.id, lower_symbol(symbol));
+  for (const auto& [id, value] : lowered) {
+    Size& before = symbols_.try_emplace(id, value).first->second;
+    if (std::exchange(before, value) != value) size_rewriter_.reset();
+  }
+  if (!size_rewriter_) {
+    size_rewriter_.emplace([this](const ir::Symbol& symbol) {
+      return b_.facts().on_host(symbol) ? std::nullopt : std::optional(symbols_.at(symbol.id));
+    });
+  }
+  return (*size_rewriter_)(graph_size);
 }
 
 Shape Evaluator::shape(const Shape& graph_shape) {

@@ -10,6 +10,7 @@
 
 #include "codegen/lower/prefix.h"
 #include "codegen/lower/storage.h"
+#include "ir/size_intricate.h"
 
 namespace abreast::codegen {
 
@@ -103,6 +104,7 @@ class Evaluator {
   void run(std::vector<Task> tasks);
   void run_task(const Task& task);
   void check(const ir::op::Require& requirement);
+  Size lower_symbol(const ir::Symbol& symbol);
   Shape part_shape(const ir::Value& value, const Index& leading);
   Group::Element part(const ir::Value& value, const Index& leading);
   bool stays_lazy(const Task& task, double cost);
@@ -165,6 +167,9 @@ class Evaluator {
   Surroundings& surroundings_;
   std::deque<Frame> frames_;
   Frame* frame_ = nullptr;
+  /// What the graph's symbols stood for when last met. While that holds, so does what the rewriter has worked out.
+  std::unordered_map<std::uint64_t, Size> symbols_;
+  std::optional<ir::SizeRewriter> size_rewriter_;
   std::unordered_map<ir::Value, Home> homes_;
   std::vector<bool> destination_filled_;
   std::vector<const ir::Node*> loops_;
