@@ -18,10 +18,12 @@ double TypicalSizes::as_a_whole(const Size& size) {
   const double magnitude = facts_.magnitude(size);
   const bool is_round = magnitude >= cost::least_round_size && facts_.assumptions().estimate(size) &&
                         facts_.assumptions().at_most(static_cast<std::int64_t>(magnitude), size);
+  are_exact_ = are_exact_ && is_round;
   return is_round ? magnitude : std::ceil(*part_ * magnitude);
 }
 
 double TypicalSizes::operator()(const Size& size) {
+  if (size.constant()) return static_cast<double>(size.offset());
   const std::optional<std::int64_t> present = facts_.assumptions().estimate(size);
   if (present && !part_) return static_cast<double>(*present);
   if (ir::is_intricate(size) || facts_.depends_on_data(size)) return as_a_whole(size);

@@ -19,6 +19,8 @@ class TypicalSizes {
   static TypicalSizes of_present_call(SizeFacts& facts);
 
   double operator()(const Size& size);
+  /// Whether the answers so far are the same for every part.
+  bool are_exact() const { return are_exact_; }
 
  private:
   double of_atom(const ir::Atom& atom);
@@ -26,6 +28,7 @@ class TypicalSizes {
 
   SizeFacts& facts_;
   std::optional<double> part_;
+  bool are_exact_ = true;
   std::unordered_map<std::uint64_t, double> symbols_;
 };
 

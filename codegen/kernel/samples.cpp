@@ -90,14 +90,30 @@ class Sampler {
       result.differs_between_blocks |= samples_[operand].differs_between_blocks;
     }
     if (result.is_made_up && !keeps_distances(instruction.op->core)) return made_up(id);
+    result.values = evaluated(instruction);
+    return result;
+  }
+
+  std::vector<std::int64_t> evaluated(const Instruction& instruction) const {
+    const std::vector<std::int64_t>& first = samples_[instruction.operands.front()].values;
+    const std::vector<std::int64_t>& last = samples_[instruction.operands.back()].values;
+    // Most of a kernel's integers are addresses, which are sums.
+    if (instruction.op->core == Core::Add && (instruction.type == i32 || instruction.type == i64)) {
+      return each_thread([&](int thread) {
+        const auto sum = static_cast<std::int64_t>(static_cast<std::uint64_t>(first[thread]) + last[thread]);
+        return instruction.type == i32 ? static_cast<std::int32_t>(sum) : sum;
+      });
+    }
     std::vector<ir::Literal> operands(instruction.operands.size());
-    result.values = each_thread([&](int thread) {
+    std::int64_t value = 0;
+    return each_thread([&](int thread) {
+      const auto repeats = [&](Id id) { return samples_[id].values[thread] == samples_[id].values[thread - 1]; };
+      if (thread > 0 && std::ranges::all_of(instruction.operands, repeats)) return value;
       std::ranges::transform(instruction.operands, operands.begin(), [&](Id operand) {
         return ir::Literal::integer(built_.kernel[operand].type, samples_[operand].values[thread]);
       });
-      return instruction.op->evaluate(operands, instruction.type).to_integer();
+      return value = instruction.op->evaluate(operands, instruction.type).to_integer();
     });
-    return result;
   }
 
   const Built& built_;

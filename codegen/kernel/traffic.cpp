@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <utility>
 
@@ -13,14 +14,17 @@ namespace {
 /// A GPU's cache serves one of these a cycle.
 constexpr int line_bytes = 128;
 
-/// The aligned pieces of `unit` bytes that accesses of `length` bytes touch.
+/// The aligned pieces of `unit` bytes, a power of two, that accesses of `length` bytes from sorted starts touch.
 std::vector<std::uint64_t> pieces(const std::vector<std::uint64_t>& starts, int length, int unit) {
+  const int bits = std::countr_zero(static_cast<unsigned>(unit));
   std::vector<std::uint64_t> numbers;
+  numbers.reserve(starts.size());
   for (const std::uint64_t start : starts) {
-    for (int within = 0; within < length; within += unit) numbers.push_back((start + within) / unit);
+    for (int within = 0; within < length; within += unit) {
+      const std::uint64_t number = (start + within) >> bits;
+      if (numbers.empty() || number > numbers.back()) numbers.push_back(number);
+    }
   }
-  std::ranges::sort(numbers);
-  numbers.erase(std::unique(numbers.begin(), numbers.end()), numbers.end());
   return numbers;
 }
 
@@ -58,6 +62,7 @@ double Traffic::add(const Instruction& access, const Sample& offset, const std::
   std::vector<std::uint64_t> starts;
   starts.reserve(active.size());
   for (const int thread : active) starts.push_back(static_cast<std::uint64_t>(offset.values[thread]) * width);
+  std::ranges::sort(starts);
   const auto count = [&](int unit) { return static_cast<double>(pieces(starts, length, unit).size()); };
 
   if (!kernel_.buffers[access.number].shared) {
@@ -81,8 +86,7 @@ double Traffic::add(const Instruction& access, const Sample& offset, const std::
   if (target_.is_gpu()) return bank_cycles(starts, length);
 
   // SIMD lanes whose elements are not neighbours take them one lane at a time.
-  const auto [first, last] = std::ranges::minmax(starts);
-  const double bytes = static_cast<double>(last - first) + length;
+  const double bytes = static_cast<double>(starts.back() - starts.front()) + length;
   const auto lanes = static_cast<double>(active.size());
   const double vectors = std::ceil(bytes / target_.vector_bytes);
   return bytes <= lanes * length ? vectors : lanes * std::ceil(1.0 * length / target_.vector_bytes);

@@ -168,8 +168,8 @@ void Launcher::report(const Job& job, const Candidate& chosen, int kernel) {
   const std::string schedule = describe(traversal.layout, target_);
   compiled_.launches.push_back({.title = fmt::format("kernel {}: {}; {}", kernel, job.summary, schedule)});
   if (routing_.options().estimate_launches) {
-    const cost::Launch launch = survey(job, chosen, TypicalSizes::of_present_call(facts_));
-    compiled_.launches.back().seconds = cost::estimate(target_, launch).seconds;
+    TypicalSizes sizes = TypicalSizes::of_present_call(facts_);
+    compiled_.launches.back().seconds = cost::estimate(target_, survey(job, chosen, sizes)).seconds;
   }
   for (const ir::Node* loop : lowered.loops) {
     if (loop->name.empty() || loop->as<ir::op::Loop>()->role != ir::op::Loop::Role::Plain) continue;

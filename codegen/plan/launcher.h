@@ -82,7 +82,7 @@ class Launcher {
   /// Adds to a layout what helps its accesses.
   Traversal arrange(const Job& job, const Candidate& tried, cost::Layout chosen);
   Candidate finish(const Job& job, const Traversal& traversal);
-  cost::Launch survey(const Job& job, const Candidate& candidate, TypicalSizes sizes);
+  cost::Launch survey(const Job& job, const Candidate& candidate, TypicalSizes& sizes);
   /// The geometric mean over the calls that the plan serves.
   cost::Estimate estimate(const Job& job, const Candidate& candidate);
   /// Nothing, if the index type is too narrow.

@@ -103,7 +103,7 @@ Launcher::Candidate Launcher::finish(const Job& job, const Traversal& traversal)
   return {traversal, std::move(lowered)};
 }
 
-cost::Launch Launcher::survey(const Job& job, const Candidate& candidate, TypicalSizes sizes) {
+cost::Launch Launcher::survey(const Job& job, const Candidate& candidate, TypicalSizes& sizes) {
   const auto& [traversal, lowered] = candidate;
   const double blocks = std::max(sizes(lowered.turns), 1.0);
   const kernel::Spread spread = {traversal.layout.lanes, blocks, traversal.ragged_length.value_or(1).offset()};
@@ -118,7 +118,9 @@ cost::Estimate Launcher::estimate(const Job& job, const Candidate& candidate) {
   cost::Estimate mean = {.seconds = 1, .least_seconds = 1};
   const double weight = 1.0 / cost::parts_of_magnitude.size();
   for (const double part : cost::parts_of_magnitude) {
-    const cost::Estimate one = cost::estimate(target_, survey(job, candidate, TypicalSizes(facts_, part)));
+    TypicalSizes sizes(facts_, part);
+    const cost::Estimate one = cost::estimate(target_, survey(job, candidate, sizes));
+    if (sizes.are_exact()) return one;
     mean.seconds *= std::pow(one.seconds, weight);
     mean.least_seconds *= std::pow(one.least_seconds, weight);
   }
