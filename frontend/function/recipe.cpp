@@ -1,6 +1,8 @@
 // All that a plan depends on, but for the sizes of the call.
 #include "frontend/function/recipe.h"
 
+#include <unistd.h>
+
 #include "ir/text.h"
 #include "runtime/encoding.h"
 
@@ -29,7 +31,9 @@ std::optional<runtime::StoredPlans> stored_plans_of(const ir::Program& program, 
   static_assert(runtime::count_fields<ir::PassContext>() == 3 && runtime::count_fields<passes::Context>() == 3,
                 "a new option of the passes belongs in the recipe");
   // The CPU's emitter also asks what the host's instructions are.
-  const std::string host = target.is_gpu() ? "" : toolchain.identity();
+  std::string host = target.is_gpu() ? "" : toolchain.identity();
+  // A build that is being tuned may take its choices from the environment.
+  for (char* const* variable = environ; *variable != nullptr; ++variable) host.append(*variable).push_back('\0');
   return runtime::StoredPlans(cache,
                               runtime::encode(ir::print(program, ir::Constants::AsBytes), settings.passes.disabled,
                                               settings.passes.accumulate_in_f64, settings.codegen, target, host));
