@@ -71,6 +71,11 @@ void Expr::set_literal(std::int64_t value) { data_ = literal_data(ir::Literal::i
 void Expr::set_literal(std::uint64_t value) {
   data_ = literal_data(ir::Literal::from_bits(std::in_range<std::int64_t>(value) ? i64 : u64, value));
 }
+void Expr::set_literal(double real, double imaginary) {
+  ExprData data = *literal_data(ir::Literal::real(f64, real));
+  data.imaginary = imaginary;
+  data_ = std::make_shared<const ExprData>(std::move(data));
+}
 
 DType Expr::dtype() const { return unwrap(*this).dtype(); }
 int Expr::ndim() const { return unwrap(*this).rank(); }
@@ -131,6 +136,19 @@ Expr detail::labelled(const Expr& x, std::string label) {
   ExprData data = ExprAccess::data(x);
   data.name = std::move(label);
   return ExprAccess::make(std::move(data));
+}
+
+Expr detail::weakened(const Expr& x) {
+  ExprData data = ExprAccess::data(x);
+  data.weak = true;
+  if (data.imaginary.has_value()) data.imaginary = weakened(data.imaginary);
+  return ExprAccess::make(std::move(data));
+}
+
+std::optional<std::int64_t> detail::known_integer(const Expr& x) {
+  if (x.ndim() != 0 || !ir::is_integer(x.dtype())) return std::nullopt;
+  const std::optional<ir::Literal> literal = ir::uniform_value(unwrap(x));
+  return literal ? literal->to_integer() : ir::as_size(unwrap(x)).constant();
 }
 
 Expr check(const Expr& x, const Expr& condition, const std::string& message) {

@@ -20,6 +20,8 @@ struct ExprData {
   std::string name = {};
   /// The part of a tensor that this is, if it comes straight from indexing.
   std::shared_ptr<const frontend::Selection> selection = nullptr;
+  /// If it is complex, `value` is its real part and this its imaginary one, of the same type and weakness.
+  Expr imaginary = {};
 };
 
 struct ExprAccess {

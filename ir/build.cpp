@@ -190,6 +190,10 @@ std::size_t order_of_affine_map(std::size_t entries) {
 
 Value argsort(const Value& x) { return infer(op::Argsort{}, {x})[0]; }
 
+Value fourier(op::Fourier::Kind kind, const Size& length, const Value& x) {
+  return infer(op::Fourier{kind, length}, {x})[0];
+}
+
 Value matmul(const Value& a, const Value& b) { return infer(op::MatMul{}, {a, b})[0]; }
 
 Values linalg(op::Linalg what, const Values& operands) { return infer(what, operands); }

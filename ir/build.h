@@ -107,6 +107,7 @@ std::vector<Literal> identity_of(Monoid monoid, std::span<const DType> types);
 /// The k of an affine map with k * k + k entries, or with k * k remainders too.
 std::size_t order_of_affine_map(std::size_t entries);
 Value argsort(const Value& x);
+Value fourier(op::Fourier::Kind kind, const Size& length, const Value& x);
 Value matmul(const Value& a, const Value& b);
 Values linalg(op::Linalg what, const Values& operands);
 

@@ -154,7 +154,16 @@ struct Update {
 struct Index {
   Size bound, window;
   Failure failure;
-  bool operator==(const Index&) const = default;
+  /// Ends the message by saying where it happened, with a `{}` for each of `steps`.
+  std::string place = {};
+  std::vector<Size> steps = {};
+
+  /// With its place. The steps follow the other details.
+  Failure whole_failure() const { return {failure.kind, failure.message + place}; }
+  /// One check may serve for another that was written elsewhere.
+  bool operator==(const Index& other) const {
+    return bound == other.bound && window == other.window && failure == other.failure && steps == other.steps;
+  }
 };
 /// (x, indices...): k i64 tensors of one shape, never out of range, pick along the first k axes of x.
 struct Gather {
@@ -173,6 +182,24 @@ struct Require {
 /// (x): x itself, with no derivative.
 struct StopGradient {
   bool operator==(const StopGradient&) const = default;
+};
+
+// Ops that only annotate values. A function takes them out before it is optimised or interpreted.
+
+/// (values..., arguments..., a formal, tangents..., cotangents...) -> the values, with derivatives by the arguments
+/// that the user gave: see frontend/grad/custom_rules.h. There is a tangent for each value if `forward`, a cotangent
+/// for each argument if `reverse`, and a formal if either.
+struct Rules {
+  int values = 1, arguments = 0;
+  bool forward = false, reverse = false;
+  bool operator==(const Rules&) const = default;
+};
+/// (x, bool scalar, indices of loops...): x itself, which is printed if the scalar is true.
+struct Print {
+  std::string label;
+  /// The last axis of x holds the two parts of complex numbers.
+  bool complex = false;
+  bool operator==(const Print&) const = default;
 };
 
 // Ops that work on whole tensors. Leading axes are batch axes, equal among the operands.
@@ -197,6 +224,19 @@ struct Prefix {
 /// (x): the stable ascending i64 order along the last axis, NaN last.
 struct Argsort {
   bool operator==(const Argsort&) const = default;
+};
+/// (x[..., n, parts]): the discrete Fourier transform of a positive length, unscaled. A complex number has 2 parts and
+/// a real one 1. A half spectrum has length / 2 + 1 numbers.
+struct Fourier {
+  enum class Kind : std::uint8_t {
+    Forward,   // complex to complex, with exp(-2 pi i j k / length)
+    Backward,  // likewise, with the other sign
+    FromReal,  // Forward, of reals, to a half spectrum
+    ToReal,    // Backward, of a half spectrum, to reals. Entries that are their own mirror images count as real.
+  };
+  Kind kind = Kind::Forward;
+  Size length;
+  bool operator==(const Fourier&) const = default;
 };
 /// (a[..., m, k], b[..., k, n])
 struct MatMul {
@@ -271,7 +311,8 @@ struct Cond {
 
 using Op = std::variant<op::Input, op::Extent, op::Param, op::Constant, op::SizeValue, op::Iota, op::Scalar, op::View,
                         op::Reshape, op::Concat, op::Update, op::Index, op::Gather, op::Require, op::StopGradient,
-                        op::Scatter, op::Reduce, op::Prefix, op::Argsort, op::MatMul, op::Linalg, op::Loop, op::Cond>;
+                        op::Rules, op::Print, op::Scatter, op::Reduce, op::Prefix, op::Argsort, op::Fourier, op::MatMul,
+                        op::Linalg, op::Loop, op::Cond>;
 
 struct Node {
   Op op;

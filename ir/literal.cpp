@@ -15,9 +15,9 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little, "a Literal's bytes lie in the low end of its bits");
 
-constexpr std::array<std::string_view, 11> dtype_names = {"bool", "i8",  "i16", "i32", "i64", "u8",
-                                                          "u16",  "u32", "u64", "f32", "f64"};
-constexpr std::array<int, 11> dtype_widths = {1, 1, 2, 4, 8, 1, 2, 4, 8, 4, 8};
+constexpr std::array<std::string_view, 13> dtype_names = {"bool", "i8",  "i16", "i32", "i64", "u8",  "u16",
+                                                          "u32",  "u64", "f32", "f64", "c64", "c128"};
+constexpr std::array<int, 13> dtype_widths = {1, 1, 2, 4, 8, 1, 2, 4, 8, 4, 8, 8, 16};
 
 int unused_bits(DType type) { return 64 - 8 * byte_width(type); }
 
@@ -40,7 +40,7 @@ int byte_width(DType type) { return dtype_widths[static_cast<std::size_t>(type)]
 std::string_view name_of(DType type) { return dtype_names[static_cast<std::size_t>(type)]; }
 
 std::optional<DType> dtype_named(std::string_view name) {
-  for (std::size_t k = 0; k < dtype_names.size(); ++k) {
+  for (std::size_t k = 0; !is_complex(static_cast<DType>(k)); ++k) {
     if (dtype_names[k] == name) return static_cast<DType>(k);
   }
   return std::nullopt;

@@ -16,9 +16,19 @@ constexpr bool is_float(DType type) { return type == f32 || type == f64; }
 constexpr bool is_signed(DType type) { return type >= i8 && type <= i64; }
 constexpr bool is_unsigned(DType type) { return type >= u8 && type <= u64; }
 constexpr bool is_integer(DType type) { return is_signed(type) || is_unsigned(type); }
+/// Tensors and expressions may be complex, but no value of a graph is: there they are pairs of reals.
+constexpr bool is_complex(DType type) { return type == c64 || type == c128; }
+/// The type of a complex number's parts, or else the type itself.
+constexpr DType part_type(DType type) {
+  if (!is_complex(type)) return type;
+  return type == c64 ? f32 : f64;
+}
+/// For parts of a float type.
+constexpr DType complex_type(DType part) { return part == f32 ? c64 : c128; }
 /// A bool takes one byte, holding 0 or 1.
 int byte_width(DType type);
 std::string_view name_of(DType type);  // "bool", "i8", ... "f64"
+/// Of the real types.
 std::optional<DType> dtype_named(std::string_view name);
 
 /// One value of any element type.

@@ -11,6 +11,7 @@ namespace abreast::ir {
 /// In the order of the enumerators.
 inline constexpr std::array<std::string_view, 10> linalg_names = {
     "inverse", "solve", "solve_triangular", "cholesky", "det", "logdet", "lu", "qr", "eigh", "svd"};
+inline constexpr std::array<std::string_view, 4> fourier_names = {"forward", "backward", "from_real", "to_real"};
 inline constexpr std::array<std::string_view, 8> monoid_names = {"sum",    "product", "min",     "max",
                                                                  "argmin", "argmax",  "moments", "affine"};
 inline constexpr std::array<std::string_view, 3> combine_names = {"set", "add", "max"};
@@ -29,6 +30,9 @@ void for_each_size(AnyOp& op, const Visit& visit) {
   } else if (auto* index = std::get_if<op::Index>(&op)) {
     visit(index->bound);
     visit(index->window);
+    for (auto& step : index->steps) visit(step);
+  } else if (auto* fourier = std::get_if<op::Fourier>(&op)) {
+    visit(fourier->length);
   } else if (auto* require = std::get_if<op::Require>(&op)) {
     visit(require->left);
     visit(require->right);

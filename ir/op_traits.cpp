@@ -120,10 +120,13 @@ Traits row(const op::Index&) { return {"index", ByIndex, same_axis}; }
 Traits row(const op::Gather&) { return {"gather", ByIndex, gather_axis, each_result, times<8>}; }
 Traits row(const op::Require&) { return {"require", View, same_axis}; }
 Traits row(const op::StopGradient&) { return {"stop_gradient", ByIndex, same_axis}; }
+Traits row(const op::Rules&) { return {"rules", Whole}; }
+Traits row(const op::Print&) { return {"print", Whole}; }
 Traits row(const op::Scatter&) { return {"scatter", Whole, no_axis, each_result, scatter_additions}; }
 Traits row(const op::Reduce&) { return {"reduce", Whole, same_axis, each_operand, tuple_additions}; }
 Traits row(const op::Prefix&) { return {"prefix", Whole, batch_axis<1>, each_operand, tuple_additions}; }
 Traits row(const op::Argsort&) { return {"argsort", Whole, batch_axis<1>, each_operand, times<256>}; }
+Traits row(const op::Fourier&) { return {"fourier", Whole, batch_axis<2>, each_operand, times<24>}; }
 Traits row(const op::MatMul&) { return {"matmul", Whole, matmul_axis, matrix_terms, matmul_additions}; }
 Traits row(const op::Linalg&) { return {"linalg", Whole, batch_axis<2>, matrix_terms, linalg_additions}; }
 Traits row(const op::Loop&) { return {"loop", Regions}; }

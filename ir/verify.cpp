@@ -155,6 +155,8 @@ class TypeRules {
   Types operator()(const op::Index& index) const {
     arity(1);
     check(count_details(index.failure) <= 3, "its message takes more than the index, the window and the bound");
+    check(3 + index.steps.size() <= Failure::max_details, "it has too many steps");
+    check(count_details({.message = index.place}) <= index.steps.size(), "its place takes more steps than it has");
     check_type(x().type(), {i64, x().shape()}, "the index");
     return {x().type()};
   }
@@ -170,6 +172,39 @@ class TypeRules {
 
   Types operator()(const op::StopGradient&) const {
     arity(1);
+    return {x().type()};
+  }
+
+  Types operator()(const op::Rules& rules) const {
+    check(rules.values > 0 && rules.arguments >= 0, "it has no values");
+    const std::size_t values = rules.values, arguments = rules.arguments;
+    const bool has_rule = rules.forward || rules.reverse;
+    arity(values + arguments + (has_rule ? 1 : 0) + (rules.forward ? values : 0) + (rules.reverse ? arguments : 0));
+    const Types all = types_of(operands_);
+    Types results(all.begin(), all.begin() + rules.values);
+    if (!has_rule) return results;
+
+    const Types of_arguments(all.begin() + rules.values, all.begin() + rules.values + rules.arguments);
+    const auto joined = [](std::initializer_list<Types> lists) {
+      Types types;
+      for (const Types& list : lists) types.insert(types.end(), list.begin(), list.end());
+      return types;
+    };
+    const Node& formals = operands_[values + arguments].node();
+    check(formals.as<op::Rules>() != nullptr && formals.types == joined({results, of_arguments, results}),
+          "its formals are not of the types of its values, its arguments and its values again");
+    check(Types(all.begin() + rules.values + rules.arguments + 1, all.end()) ==
+              joined({rules.forward ? results : Types(), rules.reverse ? of_arguments : Types()}),
+          "a derivative is not of its owner's type");
+    return results;
+  }
+
+  Types operator()(const op::Print& print) const {
+    check(operands_.size() >= 2, "it has no condition");
+    check_type(operands_[1].type(), {boolean, {}}, "the condition");
+    for (std::size_t k = 2; k < operands_.size(); ++k) check_type(operands_[k].type(), {i64, {}}, "a step");
+    check(!print.complex || (is_float(x().dtype()) && x().rank() > 0 && x().shape().back() == 2),
+          "a complex number is two floats");
     return {x().type()};
   }
 
@@ -197,6 +232,20 @@ class TypeRules {
     arity(1);
     check(x().rank() > 0, "its operand needs an axis");
     return {{i64, x().shape()}};
+  }
+
+  Types operator()(const op::Fourier& fourier) const {
+    using Kind = op::Fourier::Kind;
+    arity(1);
+    check(x().rank() >= 2 && is_float(x().dtype()), "it takes rows of floats, with an axis for their parts");
+    const auto rows_of = [&](bool is_real, bool is_half) {
+      const Size count = is_half ? floor_div(fourier.length, 2) + 1 : fourier.length;
+      return Type{x().dtype(), followed_by(without_last(x().shape(), 2), {count, is_real ? 1 : 2})};
+    };
+    const bool from_real = fourier.kind == Kind::FromReal, to_real = fourier.kind == Kind::ToReal;
+    check(fourier.length.constant().value_or(1) > 0, "its length must be positive");
+    check_type(x().type(), rows_of(from_real, to_real), "the operand");
+    return {rows_of(to_real, from_real)};
   }
 
   Types operator()(const op::MatMul&) const {

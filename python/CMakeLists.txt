@@ -21,9 +21,12 @@ target_link_libraries(_core PRIVATE abreast::abreast Python::NumPy)
 target_compile_definitions(_core PRIVATE ABREAST_VERSION="${PROJECT_VERSION}")
 set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${package}" INSTALL_RPATH "$ORIGIN")
 
-nanobind_add_stub(abreast_python MODULE abreast._core OUTPUT "${package}/_core.pyi"
-                  PYTHON_PATH "${CMAKE_CURRENT_BINARY_DIR}" PATTERN_FILE "${CMAKE_CURRENT_SOURCE_DIR}/stubs.pattern"
-                  DEPENDS _core)
+nanobind_sanitizer_preload_env(preload _core)
+add_custom_command(OUTPUT "${package}/_core.pyi"
+                   COMMAND "${CMAKE_COMMAND}" -E env ${preload} ASAN_OPTIONS=detect_leaks=0 "${Python_EXECUTABLE}" -B
+                           "${CMAKE_CURRENT_SOURCE_DIR}/make_stubs.py" "${package}"
+                   DEPENDS _core make_stubs.py stubs.pattern abreast/_keywords.py)
+add_custom_target(abreast_python ALL DEPENDS "${package}/_core.pyi")
 
 if(SKBUILD)
   install(TARGETS _core abreast LIBRARY DESTINATION abreast COMPONENT python)

@@ -269,6 +269,18 @@ class Execution {
            });
   }
 
+  void perform(const command::Fourier& command) {
+    const Transform job = {
+        command.kind,           command.dtype, slots_(command.batch), slots_(command.length), address(command.operand),
+        address(command.result)};
+    if (job.batch == 0 || job.length == 0) return;
+    submit([&] { queue_.transform(job); },
+           [&] {
+             return Span(Event::Kind::kernel, "fourier", job.batch * (job.operand_row_bytes() + job.result_row_bytes()),
+                         fmt::format("library, {} of length {}", job.batch, job.length));
+           });
+  }
+
   /// The signs of empty permutations.
   void fill_with_ones(void* data, DType dtype, std::int64_t count) {
     const ir::Array one = ir::Array::scalar(ir::Literal::real(dtype, 1));

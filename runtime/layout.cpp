@@ -119,7 +119,8 @@ void pack(void* to, const Strided& from, std::int64_t first, std::int64_t count,
   const auto copy = width == 1   ? pack_range<1>
                     : width == 2 ? pack_range<2>
                     : width == 4 ? pack_range<4>
-                                 : pack_range<8>;
+                    : width == 8 ? pack_range<8>
+                                 : pack_range<16>;
   const std::vector<Axis> axes = joined_axes(from);
   parallel_for(count, bytes_per_task / width, threads, [&](std::int64_t begin, std::int64_t end) {
     copy(static_cast<std::byte*>(to) + (begin * width), static_cast<const std::byte*>(from.data), axes, first + begin,

@@ -124,12 +124,22 @@ struct Factorisation {
   Size batch, m, n, k;
   std::vector<int> operands, results;
 };
+/// An ir::op::Fourier on `batch` dense rows, by FFTW or cuFFT. The result is allocated already. ToReal overwrites its
+/// operand, whose entries that are their own mirror images must be real.
+struct Fourier {
+  enum class Kind : std::uint8_t { Forward, Backward, FromReal, ToReal };
+  Kind kind = Kind::Forward;
+  DType dtype = f64;
+  Size batch, length;
+  int operand = 0, result = 0;
+};
 
 }  // namespace command
 
 struct Command {
   std::variant<command::Allocate, command::Release, command::Move, command::Launch, command::Check, command::SetSlot,
-               command::ReadBack, command::Loop, command::Branch, command::MatrixProduct, command::Factorisation>
+               command::ReadBack, command::Loop, command::Branch, command::MatrixProduct, command::Factorisation,
+               command::Fourier>
       action;
 };
 

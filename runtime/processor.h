@@ -57,6 +57,23 @@ struct Factoring {
   std::span<void* const> operands, results;
 };
 
+/// Neither the batch nor the length is 0.
+struct Transform {
+  using Kind = command::Fourier::Kind;
+
+  Kind kind = Kind::Forward;
+  DType dtype = f64;
+  std::int64_t batch = 0, length = 0;
+  void *operand = nullptr, *result = nullptr;
+
+  /// The real or complex numbers in a row.
+  std::int64_t operand_row() const { return kind == Kind::ToReal ? (length / 2) + 1 : length; }
+  std::int64_t result_row() const { return kind == Kind::FromReal ? (length / 2) + 1 : length; }
+  std::int64_t operand_row_bytes() const { return operand_row() * bytes_of_number(kind == Kind::FromReal); }
+  std::int64_t result_row_bytes() const { return result_row() * bytes_of_number(kind == Kind::ToReal); }
+  std::int64_t bytes_of_number(bool is_real) const { return std::int64_t{is_real ? 1 : 2} * ir::byte_width(dtype); }
+};
+
 /// The work of one call, done in order: at once on the CPU, and some time later on a GPU. Any member may throw the
 /// failure of an earlier kernel.
 class Queue {
@@ -69,6 +86,7 @@ class Queue {
   virtual void launch(const Launch& launch) = 0;
   virtual void multiply(const Product& product) = 0;
   virtual void factorise(const Factoring& factoring) = 0;
+  virtual void transform(const Transform& transform) = 0;
   virtual std::int64_t read(const void* scalar) = 0;
   /// Around an outermost loop, whose work is likely to come again.
   virtual void begin_loop() {}

@@ -179,7 +179,9 @@ Id Evaluator::checked_index(const op::Index& op, Id raw) {
       b_.either(b_.apply(Core::Less, {wrapped, zero}), b_.apply(Core::Less, {b_.integer(bound - window), wrapped}));
   // Even a read that is made ahead must stop where index 0 is out of range too.
   b_.rarely(reports_failures_ ? is_outside : b_.is_less(bound, window), [&] {
-    b_.fail(surroundings_.failure_number(op.failure), {raw, b_.integer(window), b_.integer(bound)});
+    std::vector<Id> details = {raw, b_.integer(window), b_.integer(bound)};
+    for (const Size& step : op.steps) details.push_back(b_.integer(size(step)));
+    b_.fail(surroundings_.failure_number(op.whole_failure()), details);
     if (!facts.at_most(window, bound)) b_.when(b_.is_less(bound, window), [&] { b_.exit(); });
   });
   return b_.integer(b_.position(b_.select(is_outside, zero, wrapped), 0, bound - window));

@@ -25,7 +25,10 @@ std::vector<Size> sizes_of(const ir::Node& node) {
   std::vector<Size> sizes;
   for (const ir::Type& type : node.types) sizes.insert(sizes.end(), type.shape.begin(), type.shape.end());
   if (const auto* loop = node.as<op::Loop>()) sizes.push_back(loop->trips);
-  if (const auto* index = node.as<op::Index>()) sizes.insert(sizes.end(), {index->bound, index->window});
+  if (const auto* index = node.as<op::Index>()) {
+    sizes.insert(sizes.end(), {index->bound, index->window});
+    sizes.insert(sizes.end(), index->steps.begin(), index->steps.end());
+  }
   return sizes;
 }
 
@@ -189,8 +192,10 @@ void Planner::plan_host_value(const ir::NodePtr& node) {
     const Size raw = on_host(value.operand(0), "an index");
     const Size near = raw.constant() ? std::clamp(raw.offset(), -ir::far_size, ir::far_size) : raw;
     const Size wrapped = near + index->bound * one_if_positive(-near);
-    emit(command::Check{slots_(ir::min(wrapped, index->bound - index->window - wrapped)), index->failure,
-                        slots_({raw, index->window, index->bound})});
+    Shape details = {raw, index->window, index->bound};
+    details.insert(details.end(), index->steps.begin(), index->steps.end());
+    emit(command::Check{slots_(ir::min(wrapped, index->bound - index->window - wrapped)), index->whole_failure(),
+                        slots_(details)});
     slots_.define(host_symbol(value), wrapped);
   }
 }

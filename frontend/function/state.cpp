@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "frontend/function/annotations.h"
 #include "frontend/function/finite_checks.h"
 #include "frontend/function/slot_values.h"
 #include "ir/interpreter.h"
@@ -58,7 +59,10 @@ FunctionState::FunctionState(Definition definition, const FunctionOptions& optio
     : definition_(std::move(definition)), options_(resolved(options)), signature_(definition_.user_inputs()) {
   const runtime::ForkDelay delay;
   Settings settings(options_);
-  stabilised_ = {definition_.program.inputs, passes::stabilise(definition_.program.outputs)};
+  const ir::Values& inputs = definition_.program.inputs;
+  const ir::Values printing = without_annotations(definition_.program.outputs, /*keep_prints=*/true);
+  print_log_ = PrintLog::make({inputs, printing}, options_);
+  stabilised_ = {inputs, with_index_places(passes::stabilise(print_log_ ? without_annotations(printing) : printing))};
   if (options_.check_finite) stabilised_.outputs = with_finite_checks(stabilised_.outputs);
   if (options_.device == Device::interpreter()) return;
   engine_ = std::make_unique<Engine>(stabilised_, std::move(settings), totals_);
@@ -151,6 +155,7 @@ std::vector<Tensor> FunctionState::run(std::span<const Tensor> arguments, Device
     }
     processor.follow_stream(options.stream);
   }
+  if (print_log_) print_log_->write(arguments);
   std::vector<Tensor> results =
       options.outputs.empty() ? compute(arguments, {device}) : run_into(arguments, device, options.outputs);
   if (options.stream != nullptr) processor.lead_stream(options.stream);

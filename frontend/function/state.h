@@ -13,6 +13,7 @@
 #include "frontend/function/definition.h"
 #include "frontend/function/engine.h"
 #include "frontend/function/placer.h"
+#include "frontend/function/print_log.h"
 #include "frontend/function/signature.h"
 
 namespace abreast::frontend {
@@ -68,6 +69,8 @@ class FunctionState {
   FunctionOptions options_;
   Signature signature_;
   ir::Program stabilised_;
+  /// Only if it prints.
+  std::unique_ptr<PrintLog> print_log_;
   Totals totals_;
   std::unique_ptr<Engine> engine_;
   std::optional<Streamer> streamer_;

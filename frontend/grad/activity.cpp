@@ -3,6 +3,8 @@
 
 #include <unordered_map>
 
+#include "frontend/grad/custom_rules.h"
+
 namespace abreast::autodiff {
 namespace {
 
@@ -29,6 +31,7 @@ class Sources {
     }
     if (const auto* cond = node.as<op::Cond>()) return {cond->if_true[result], cond->if_false[result]};
     if (node.as<op::StopGradient>() != nullptr) return {};
+    if (node.as<op::Rules>() != nullptr) return {ruled_sources(node).begin(), ruled_sources(node).end()};
     Values sources = node.operands;
     // A float that only passes through an integer's bits is followed, so that it is an error and not a zero.
     std::erase_if(sources,

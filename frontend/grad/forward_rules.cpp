@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "frontend/grad/custom_rules.h"
 #include "frontend/grad/rules.h"
 
 namespace abreast::autodiff {
@@ -31,6 +32,9 @@ class ForwardRules {
   Values operator()(const op::View& view) const { return {ir::view(dx_[0], view.axes, y_[0].shape())}; }
   Values operator()(const op::Reshape&) const { return {ir::reshape(dx_[0], y_[0].shape())}; }
   Values operator()(const op::Require& require) const { return {ir::require(dx_[0], require)}; }
+  Values operator()(const op::Rules&) const { return push_by_rule(node_, dx_); }
+  Values operator()(const op::Print&) const { return {dx_[0]}; }
+  Values operator()(const op::Fourier& fourier) const { return {ir::fourier(fourier.kind, fourier.length, dx_[0])}; }
   Values operator()(const op::Gather&) const { return {ir::gather(dx_[0], {x_.begin() + 1, x_.end()})}; }
 
   Values operator()(const op::Concat& concat) const {

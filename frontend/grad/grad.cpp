@@ -3,10 +3,12 @@
 
 #include <algorithm>
 
+#include "frontend/expr_data.h"
 #include "frontend/grad/activity.h"
 #include "frontend/grad/buffers.h"
 #include "frontend/grad/forward.h"
 #include "frontend/grad/reverse.h"
+#include "frontend/grad/variables.h"
 #include "frontend/ops/operand.h"
 #include "frontend/ops/size_choice.h"
 #include "ir/op_fields.h"
@@ -106,8 +108,16 @@ class Derivative {
       fail<ShapeError>(op, "{} has shape {}, but a cost is a scalar; sum it, or use jacobian", outputs_[0].label,
                        outputs_[0].shape());
     }
-    check_connections(options);
-    stable_ = stabilised(values_of(outputs_), values_of(variables_));
+    const Values values = values_of(outputs_);
+    const std::vector<NodePtr> nodes = ir::reachable(values);
+    std::unordered_set<Value> used(values.begin(), values.end());
+    for (const NodePtr& node : nodes) ir::for_each_mention(*node, [&](const Value& x) { used.insert(x); });
+    for (const Operand& variable : variables_) {
+      const bool is_part = detail::ExprAccess::data(wrt[wholes_.size()]).selection != nullptr;
+      wholes_.push_back(is_part ? used_whole(variable.value, used) : variable.value);
+    }
+    check_connections(nodes, used, options);
+    stable_ = stabilised(values, wholes_);
   }
 
   Values gradient() const { return pull({ir::like(stable_[0], 1)}); }
@@ -115,7 +125,10 @@ class Derivative {
     return pull(seeds_for(op_, outputs_, cotangents, "cotangent"));
   }
   Values jvp(const std::vector<Expr>& tangents) const {
-    return run(forward_mode, values_of(variables_), seeds_for(op_, variables_, tangents, "tangent"));
+    Values seeds = seeds_for(op_, variables_, tangents, "tangent");
+    for (std::size_t k = 0; k < seeds.size(); ++k)
+      seeds[k] = spread_to_whole(variables_[k].value, wholes_[k], seeds[k]);
+    return run(forward_mode, wholes_, seeds);
   }
 
   Values jacobian() const {
@@ -140,14 +153,21 @@ class Derivative {
     const Value& y = stable_[0];
     Values blocks;
     for (const Value& x : values_of(variables_)) {
-      const auto column = [&](const Size& i) { return run(forward_mode, {x}, {one_hot(x.type(), i)}); };
+      const Value& whole = wholes_[blocks.size()];
+      const auto column = [&](const Size& i) {
+        return run(forward_mode, {whole}, {spread_to_whole(x, whole, one_hot(x.type(), i))});
+      };
       const Value columns = ir::map(ir::product(x.shape()), column, std::string(op_))[0];
       blocks.push_back(as_block(ir::move_axis(ir::cast(columns, x.dtype()), 0, y.rank()), y, x));
     }
     return blocks;
   }
 
-  Values pull(const Values& cotangents) const { return run(reverse_mode, values_of(variables_), cotangents); }
+  Values pull(const Values& cotangents) const {
+    Values pulled = run(reverse_mode, wholes_, cotangents);
+    for (std::size_t k = 0; k < pulled.size(); ++k) pulled[k] = same_part(variables_[k].value, wholes_[k], pulled[k]);
+    return pulled;
+  }
 
   Values run(Values (*mode)(const Values&, const Values&, const Values&), const Values& variables,
              const Values& seeds) const {
@@ -158,28 +178,32 @@ class Derivative {
     }
   }
 
-  void check_connections(const GradOptions& options) const {
+  void check_connections(const std::vector<NodePtr>& nodes, const std::unordered_set<Value>& used,
+                         const GradOptions& options) const {
     const Values outputs = values_of(outputs_);
-    const std::vector<NodePtr> nodes = ir::reachable(outputs);
-    std::unordered_set<Value> used(outputs.begin(), outputs.end());
     std::unordered_set<ir::Binder> finished_loops;
     for (const NodePtr& node : nodes) {
-      ir::for_each_mention(*node, [&](const Value& x) { used.insert(x); });
       if (const auto* loop = node->as<op::Loop>()) finished_loops.insert(loop->binder());
     }
-    const std::unordered_set<Value> active = active_values(outputs, values_of(variables_));
+    const std::unordered_set<Value> active = active_values(outputs, wholes_);
     const std::string subject = outputs.size() == 1 ? outputs_[0].label : "each output";
     constexpr std::string_view remedy = "set zero_if_disconnected to get zeros";
-    for (const Operand& variable : variables_) {
+    for (auto next = wholes_.begin(); const Operand& variable : variables_) {
+      const Value& whole = *next++;
       for (const ir::Binder binder : variable.value.node().open_binders) {
         if (!finished_loops.contains(binder)) continue;
         fail<Error>(op_, "{} belongs to one step of a loop, so it can be a variable only within that step",
                     variable.label);
       }
-      if (options.zero_if_disconnected || active.contains(variable.value)) continue;
-      if (!used.contains(variable.value))
-        fail<Error>(op_, "{} does not depend on {}; {}", subject, variable.label, remedy);
-      if (const std::string_view name = discrete_op_after(variable.value, nodes); !name.empty()) {
+      if (options.zero_if_disconnected || active.contains(whole)) continue;
+      if (!used.contains(whole) && has_twin(whole, used)) {
+        fail<Error>(op_,
+                    "{} is written like a value that {} uses, but is another expression; keep that value in a "
+                    "variable and use it in both places, or pass a function and a point",
+                    variable.label, subject);
+      }
+      if (!used.contains(whole)) fail<Error>(op_, "{} does not depend on {}; {}", subject, variable.label, remedy);
+      if (const std::string_view name = discrete_op_after(whole, nodes); !name.empty()) {
         fail<Error>(op_, "{} depends on {} only through {}, which has no derivative; {}", subject, variable.label, name,
                     remedy);
       }
@@ -188,6 +212,8 @@ class Derivative {
 
   std::string_view op_;
   std::vector<Operand> outputs_, variables_;
+  /// Each variable, or the tensor that it is a part of if the outputs use only that.
+  Values wholes_;
   Values stable_;
 };
 

@@ -3,6 +3,7 @@
 #include <unordered_set>
 #include <utility>
 
+#include "frontend/grad/custom_rules.h"
 #include "frontend/grad/masking.h"
 #include "frontend/grad/rules.h"
 
@@ -27,6 +28,23 @@ Value last_by_table(const Values& indices, const Shape& places) {
   const Value turn = ir::reshape(ir::iota(ir::product(indices[0].shape())), indices[0].shape());
   const Value last = ir::scatter(ir::zeros({i64, places}), turn, indices, {Combine::Max});
   return ir::equal(ir::gather(last, indices), turn);
+}
+
+/// For each entry of a half spectrum, how many of the whole it stands for: itself, and perhaps its mirror image.
+Value multiplicities(const Value& half, const Size& length) {
+  const Value twice = ir::positions(half.shape(), half.rank() - 2) * 2;
+  const Value is_alone =
+      ir::apply(Core::Or, {ir::equal(twice, ir::from_size(0)), ir::equal(twice, ir::from_size(length))});
+  return ir::select(is_alone, ir::like(half, 1), ir::like(half, 2));
+}
+
+Value adjoint(const op::Fourier& fourier, const Value& g) {
+  using enum op::Fourier::Kind;
+  const Size& length = fourier.length;
+  if (fourier.kind == FromReal) return ir::fourier(ToReal, length, g / multiplicities(g, length));
+  if (fourier.kind != ToReal) return ir::fourier(fourier.kind == Forward ? Backward : Forward, length, g);
+  const Value half = ir::fourier(FromReal, length, g);
+  return half * multiplicities(half, length);
 }
 
 /// Each rule returns false if the op is not linear in its active operands.
@@ -87,6 +105,19 @@ class ReverseRules {
     return true;
   }
 
+  bool operator()(const op::Rules&) {
+    Values totals;
+    for (const Cotangent& result : results_) totals.push_back(result.total());
+    const Values pulled = pull_by_rule(node_, totals, activity_);
+    for (std::size_t k = 0; k < pulled.size(); ++k) give(k, [&] { return pulled[k]; });
+    return true;
+  }
+
+  bool operator()(const op::Print&) {
+    give(0, [&] { return results_[0]; });
+    return true;
+  }
+
   bool operator()(const op::Concat& concat) {
     const Value g = results_[0].total();
     Size start;
@@ -139,6 +170,11 @@ class ReverseRules {
     if (prefix.monoid == Monoid::Affine) return through_recurrence();
     if (prefix.monoid != Monoid::Sum) return false;
     give(0, [&] { return flipped(ir::prefix(Monoid::Sum, {flipped(results_[0].total())})[0]); });
+    return true;
+  }
+
+  bool operator()(const op::Fourier& fourier) {
+    give(0, [&] { return adjoint(fourier, results_[0].total()); });
     return true;
   }
 

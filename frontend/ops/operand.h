@@ -18,7 +18,7 @@ namespace abreast::frontend {
 
 /// An argument of an op, on its way to becoming the operand of a node.
 struct Operand {
-  /// `role` names it in errors if the user did not.
+  /// `role` names it in errors if the user did not. Throws TypeError if x is complex: see complex_parts.h.
   Operand(std::string_view op, const Expr& x, std::string_view role = "the operand");
 
   int rank() const { return value.rank(); }

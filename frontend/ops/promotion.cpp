@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "frontend/ops/operand.h"
+#include "frontend/reports/widening.h"
 
 namespace abreast {
 namespace {
@@ -81,7 +82,13 @@ void convert(std::string_view op, Operand& x, DType dtype) {
 }
 
 void convert(std::string_view op, std::span<Operand> operands, DType dtype) {
-  for (Operand& x : operands) convert(op, x, dtype);
+  const auto cause =
+      std::ranges::find_if(operands, [](const Operand& x) { return !x.weak && float_type(x.dtype()) == f64; });
+  const ir::Value wide = cause != operands.end() && dtype == f64 ? cause->value : ir::Value();
+  for (Operand& x : operands) {
+    if (wide && x.dtype() == f32) x.value = widened(op, x.value, wide);
+    convert(op, x, dtype);
+  }
 }
 
 void convert_for_storing(std::string_view op, Operand& x, DType dtype, std::string_view destination) {

@@ -23,7 +23,7 @@ using detail::LoopKind;
 namespace {
 
 std::string op_name(LoopKind kind, const ScanOptions& options) {
-  constexpr std::string_view names[] = {"scan", "map", "reduce", "foldl", "foldr"};
+  constexpr std::string_view names[] = {"scan", "map", "reduce", "foldl", "foldr", "while_loop"};
   const std::string op(names[static_cast<int>(kind)]);
   return options.name.empty() ? op : op + " " + options.name;
 }

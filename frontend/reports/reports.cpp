@@ -5,6 +5,7 @@
 #include "frontend/reports/explanation.h"
 #include "frontend/reports/graphviz.h"
 #include "frontend/reports/inspect.h"
+#include "frontend/reports/widening.h"
 #include "ir/text.h"
 #include "runtime/disk_cache.h"
 #include "runtime/stack.h"
@@ -113,12 +114,13 @@ std::string Function::explain() const {
   const frontend::Subject subject = frontend::subject_of(*this);
   const codegen::Compiled& compiled = subject.account().compiled;
   const std::size_t kernels = subject.variant->executable.plan().kernels.size();
-  return fmt::format("Device: {}\nPlan: {} kernel{}, for {}\n{}{}",
+  return fmt::format("Device: {}\nPlan: {} kernel{}, for {}\n{}{}{}",
                      frontend::explain_device(subject, state_->options().device), kernels, kernels == 1 ? "" : "s",
                      subject.is_example              ? "large sizes"
                      : state_->latest_was_streamed() ? "a chunk of the latest call, whose data was streamed"
                                                      : "the sizes of the latest call",
-                     frontend::explain_loops(compiled.remarks), frontend::explain_launches(compiled.launches));
+                     frontend::explain_loops(compiled.remarks), frontend::explain_launches(compiled.launches),
+                     frontend::explain_widening(state_->stabilised().outputs));
 }
 
 }  // namespace abreast

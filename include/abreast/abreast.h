@@ -2,6 +2,8 @@
 #pragma once
 
 #include "abreast/blocks.h"
+#include "abreast/debugging.h"
+#include "abreast/derivatives.h"
 #include "abreast/device.h"
 #include "abreast/dtype.h"
 #include "abreast/elementwise.h"
@@ -17,3 +19,4 @@
 #include "abreast/scan.h"
 #include "abreast/shapes.h"
 #include "abreast/tensor.h"
+#include "abreast/while_loop.h"

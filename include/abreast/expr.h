@@ -42,6 +42,10 @@ class Expr {
       set_literal(static_cast<std::uint64_t>(literal));
     }
   }
+  template <detail::ComplexNumber T>
+  Expr(const T& literal) {  // NOLINT(google-explicit-constructor)
+    set_literal(static_cast<double>(literal.real()), static_cast<double>(literal.imag()));
+  }
 
   Expr(const Expr&) = default;
   Expr(Expr&&) = default;
@@ -72,6 +76,7 @@ class Expr {
   friend struct detail::ExprAccess;
   void set_literal(bool value);
   void set_literal(double value);
+  void set_literal(double real, double imaginary);
   void set_literal(std::int64_t value);
   void set_literal(std::uint64_t value);
 

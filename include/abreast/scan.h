@@ -65,7 +65,7 @@ inline Until<std::vector<Expr>> until(Expr condition, std::vector<Expr> outputs)
 
 namespace detail {
 
-enum class LoopKind : std::uint8_t { Scan, Map, Reduce, Foldl, Foldr };
+enum class LoopKind : std::uint8_t { Scan, Map, Reduce, Foldl, Foldr, While };
 using StepResult = Until<std::vector<Expr>>;
 
 struct Step {

@@ -47,7 +47,7 @@ class Tensor {
   Tensor() = default;
   /// A weak scalar, as in f(x, 3): it takes the type of the input that it is passed for.
   template <class T>
-    requires std::is_arithmetic_v<T>
+    requires std::is_arithmetic_v<T> || detail::ComplexNumber<T>
   Tensor(T value) : Tensor(weak(dtype_for<T>(), &value)) {}  // NOLINT(google-explicit-constructor)
 
   /// A scalar of T's own type.
@@ -127,7 +127,9 @@ class Tensor {
 
 template <class T>
 constexpr DType Tensor::dtype_for() {
-  static_assert(std::is_arithmetic_v<T> && sizeof(T) <= 8, "an element is a bool, an integer, a float or a double");
+  static_assert(std::is_arithmetic_v<T> ? sizeof(T) <= 8 : detail::ComplexNumber<T> && sizeof(T) <= 16,
+                "an element is a bool, an integer, a float, a double, or a std::complex of either");
+  if (detail::ComplexNumber<T>) return sizeof(T) == 8 ? c64 : c128;
   if (std::is_same_v<T, bool>) return boolean;
   if (std::is_floating_point_v<T>) return sizeof(T) == 4 ? f32 : f64;
   if (sizeof(T) == 1) return std::is_signed_v<T> ? i8 : u8;

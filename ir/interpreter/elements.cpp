@@ -141,7 +141,11 @@ void run(const op::Index& op, Call& call) {
   for (std::int64_t position = 0, count = indices.count(); position < count; ++position) {
     const std::int64_t given = indices.get(position).to_integer();
     const std::int64_t index = given < 0 ? given + bound : given;
-    if (index < 0 || index > bound - window) op.failure.raise(std::array{given, window, bound});
+    if (index < 0 || index > bound - window) {
+      std::vector<std::int64_t> details = {given, window, bound};
+      for (const Size& step : op.steps) details.push_back(call.size(step));
+      op.whole_failure().raise(details);
+    }
     call.results[0].set(position, Literal::integer(i64, index));
   }
 }

@@ -252,7 +252,7 @@ class Machine {
       for (Array& result : call_.results) results.push_back(share(std::move(result)));
       finish(std::move(results));
     } else {
-      bug("a leaf has no value");
+      bug("a leaf or an annotation has no value");
     }
   }
 

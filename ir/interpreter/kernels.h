@@ -36,6 +36,9 @@ void run(const op::Prefix& op, Call& call);
 void run(const op::Argsort& op, Call& call);
 void run(const op::MatMul& op, Call& call);
 
+// fourier.cpp
+void run(const op::Fourier& op, Call& call);
+
 // linalg.cpp
 void run(const op::Linalg& op, Call& call);
 

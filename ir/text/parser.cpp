@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <limits>
 #include <unordered_set>
 #include <utility>
 
@@ -146,6 +147,20 @@ class Parser {
     return {read_word<Failure::Kind>(failure_names), in_.string()};
   }
 
+  op::Index read_index() {
+    op::Index index = {read_size("bound"), read_size("window"), read_failure()};
+    if (!in_.accept("at")) return index;
+    index.place = in_.string();
+    in_.expect("[");
+    in_.list("]", [&] { index.steps.push_back(in_.size()); });
+    return index;
+  }
+
+  int read_count(std::string_view keyword) {
+    in_.expect(keyword);
+    return static_cast<int>(in_.integer(0, std::numeric_limits<int>::max() / 4));
+  }
+
   op::Require read_require() {
     op::Require require;
     require.left = read_size("that");
@@ -188,19 +203,19 @@ class Parser {
       const auto combine = read_word<Combine>(combine_names);
       return op::Update{in_.axes(), combine};
     }
-    if (name == "index") {
-      const Size bound = read_size("bound");
-      const Size window = read_size("window");
-      Failure failure = read_failure();
-      return op::Index{bound, window, std::move(failure)};
-    }
+    if (name == "index") return read_index();
     if (name == "gather") return op::Gather{};
     if (name == "require") return read_require();
     if (name == "stop_gradient") return op::StopGradient{};
+    if (name == "rules") {
+      return op::Rules{read_count("values"), read_count("arguments"), in_.accept("forward"), in_.accept("reverse")};
+    }
+    if (name == "print") return op::Print{in_.string(), in_.accept("complex")};
     if (name == "scatter") return op::Scatter{read_word<Combine>(combine_names), in_.accept("unique")};
     if (name == "reduce") return op::Reduce{read_word<Monoid>(monoid_names), read_axis("axes")};
     if (name == "prefix") return op::Prefix{read_word<Monoid>(monoid_names)};
     if (name == "argsort") return op::Argsort{};
+    if (name == "fourier") return op::Fourier{read_word<op::Fourier::Kind>(fourier_names), read_size("length")};
     if (name == "matmul") return op::MatMul{};
     if (name == "loop" || name == "map") return read_loop_options(name == "map");
     if (name == "cond") return op::Cond{};

@@ -145,7 +145,20 @@ class Printer {
   }
   std::string attributes(const op::Index& index) {
     const std::string bound = show(index.bound);
-    return fmt::format(" bound {} window {} else {}", bound, show(index.window), show(index.failure));
+    std::string text = fmt::format(" bound {} window {} else {}", bound, show(index.window), show(index.failure));
+    if (index.place.empty()) return text;
+    return fmt::format("{} at {} [{}]", text, text::quote(index.place),
+                       join(index.steps, [&](const Size& size) { return show(size); }));
+  }
+  static std::string attributes(const op::Rules& rules) {
+    return fmt::format(" values {} arguments {}{}{}", rules.values, rules.arguments, rules.forward ? " forward" : "",
+                       rules.reverse ? " reverse" : "");
+  }
+  static std::string attributes(const op::Print& print) {
+    return " " + text::quote(print.label) + (print.complex ? " complex" : "");
+  }
+  std::string attributes(const op::Fourier& fourier) {
+    return fmt::format(" {} length {}", word(fourier_names, fourier.kind), show(fourier.length));
   }
   std::string attributes(const op::Require& require) {
     std::string text = " that " + show(require.left);

@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "cost/model.h"
+#include "ir/op_fields.h"
 #include "ir/scope.h"
 #include "passes/loops/remarks.h"
 #include "passes/loops/sketch.h"
@@ -13,6 +14,8 @@
 
 namespace abreast::passes {
 namespace {
+
+using Loops = std::unordered_set<const Node*>;
 
 /// The run that counts is other code, which may round otherwise and so stop a little sooner.
 Size with_headroom(const Size& steps) { return 2 * ir::max(steps, 0) + 16; }
@@ -25,14 +28,33 @@ Value greater(const Value& a, const Value& b) {
 
 bool is_inner(const Node& node) { return !node.open_binders.empty(); }
 
-/// The elements that `nodes` store for each step that a loop with `until` ran.
+/// Whether it is computed outside all loops, as a count of steps is.
+bool is_count(const ir::Symbol& symbol) {
+  const Value value = ir::value_of(symbol);
+  return !is_inner(value.node()) && !ir::is_leaf(value.node());
+}
+
+/// The elements that `nodes` store for each step that a loop with `until` ran, but for those that a count bounds.
 Size history_row(const NodePtr& stopping, const std::vector<NodePtr>& nodes) {
   const ir::Symbol steps = ir::symbol_of(ir::results_of(stopping).back());
+  const auto is_unbounded = [&](const Size& extent) {
+    if (!extent.depends_on(steps)) return false;
+    const auto anything = [&](const ir::Symbol& symbol) {
+      return symbol.id == steps.id ? std::optional(ir::Bounds{}) : std::nullopt;
+    };
+    const std::optional<Size> bound = ir::bounds(extent, anything).upper;
+    return !bound || !std::ranges::any_of(bound->symbols(), is_count);
+  };
   Size row = 0;
   for (const NodePtr& node : nodes) {
-    const auto* loop = node->as<op::Loop>();
-    if (!loop || loop->parallel || !loop->trips.depends_on(steps)) continue;
-    for (const Value& output : loop->outputs) row = row + ir::product(output.shape());
+    // A history may have become a map or a prefix scan.
+    if (!node->as<op::Loop>() && !node->as<op::Prefix>()) continue;
+    for (const ir::Type& type : node->types) {
+      Shape others = type.shape;
+      if (std::erase_if(others, is_unbounded) > 0) {
+        row = row + ir::product(others);
+      }
+    }
   }
   return row;
 }
@@ -49,12 +71,19 @@ class Nest {
 
   std::optional<Values> bounded(Context& context) const {
     if (roomy_.empty()) return std::nullopt;
-    const Value most = most_steps(ir::arrange(results_, {.only = [&](const Value& x) { return contains(x.node()); }}));
-    if (counting_stores_histories(most)) return std::nullopt;
+    const ir::Scope scope = ir::arrange(results_, {.only = [&](const Value& x) { return contains(x.node()); }});
+    // These wait until the histories that their counts need have been bounded.
+    Loops countable = roomy_;
+    std::erase_if(countable, [&](const Node* loop) {
+      const Value steps = most_steps(scope, {loop});
+      return !steps || counting_stores_histories(steps);
+    });
+    if (countable.empty()) return std::nullopt;
+    const Value most = most_steps(scope, countable);
 
     const Size limit = with_headroom(ir::as_size(most));
     return ir::rewrite(results_, [&](const NodePtr& node, const Node& original) -> std::optional<Values> {
-      if (!roomy_.contains(&original)) return std::nullopt;
+      if (!countable.contains(&original)) return std::nullopt;
       remark(context, *node, "it may stop early, so its steps are counted before their history is given room");
       Values results = ir::results_of(node);
       results.back() = ir::from_size(ir::min(Size(ir::symbol_of(results.back())), limit));
@@ -74,16 +103,16 @@ class Nest {
   }
 
   /// The most steps that any of the loops runs in this scope. Empty if it has none of them.
-  Value most_steps(const ir::Scope& scope) const {
+  Value most_steps(const ir::Scope& scope, const Loops& loops) const {
     Value most;
     for (const NodePtr& node : scope.nodes) {
-      if (roomy_.contains(node.get())) most = greater(most, ir::results_of(node).back());
+      if (loops.contains(node.get())) most = greater(most, ir::results_of(node).back());
       const auto regions = scope.regions.find(node.get());
       if (regions == scope.regions.end()) continue;
-      const Value first = most_steps(regions->second[0]);
+      const Value first = most_steps(regions->second[0], loops);
       if (node->as<op::Loop>()) {
         if (first) most = greater(most, over_steps(*node, first));
-      } else if (const Value second = most_steps(regions->second[1]); first || second) {
+      } else if (const Value second = most_steps(regions->second[1], loops); first || second) {
         const Value none = ir::from_size(0);
         most = greater(most, ir::cond(node->operands[0], {first ? first : none}, {second ? second : none})[0]);
       }
@@ -110,16 +139,23 @@ class Nest {
   const Node& outer_;
   Values results_;
   ir::Assumptions& sizes_;
-  std::unordered_set<const Node*> roomy_;
+  Loops roomy_;
 };
 
 }  // namespace
 
 Program bound_histories(const Program& program, ir::Assumptions& sizes, Context& context) {
-  return ir::rewrite(program, [&](const NodePtr& node, const Node& /*original*/) -> std::optional<Values> {
-    if (!node->as<op::Loop>() || is_inner(*node)) return std::nullopt;
-    return Nest(node, sizes).bounded(context);
-  });
+  constexpr int most_rounds = 4;
+  Program current = program;
+  for (int round = 0; round < most_rounds; ++round) {
+    Program bounded = ir::rewrite(current, [&](const NodePtr& node, const Node& /*original*/) -> std::optional<Values> {
+      if (!node->as<op::Loop>() || is_inner(*node)) return std::nullopt;
+      return Nest(node, sizes).bounded(context);
+    });
+    if (bounded.outputs == current.outputs) break;
+    current = std::move(bounded);
+  }
+  return current;
 }
 
 }  // namespace abreast::passes

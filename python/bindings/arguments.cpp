@@ -102,10 +102,6 @@ OneOrMany to_one_or_many(nb::handle values) {
   return is_list(values) ? OneOrMany{to_exprs(values), false} : OneOrMany{{to_expr(values)}, true};
 }
 
-nb::object OneOrMany::alike(const std::vector<Expr>& answers) const {
-  return is_one ? nb::cast(answers.front()) : nb::cast(answers);
-}
-
 Pairs to_pairs(nb::handle pairs) {
   Pairs list;
   if (pairs.is_none()) return list;

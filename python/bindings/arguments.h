@@ -27,12 +27,10 @@ using namespace nb::literals;
 
 using Pairs = std::vector<std::pair<Expr, Expr>>;
 
-/// One expression, or a list or tuple of them. The answer is of the same kind.
+/// One expression, or a list or tuple of them.
 struct OneOrMany {
   std::vector<Expr> list;
   bool is_one = false;
-
-  nb::object alike(const std::vector<Expr>& answers) const;
 };
 
 /// Values that are converted later, when their type and their label are known.
@@ -85,6 +83,7 @@ void bind_expr(nb::module_& m);
 void bind_ops(nb::module_& m);
 void bind_loops(nb::module_& m);
 void bind_gradients(nb::module_& m);
+void bind_derivatives(nb::module_& m);
 void bind_measures(nb::module_& m);
 void bind_functions(nb::module_& m);
 

@@ -170,6 +170,12 @@ DType to_dtype(nb::handle dtype) {
     const auto name = nb::cast<std::string>(dtype);
     if (const Element* element = find_element([&](const Element& e) { return e.name == name; })) return element->dtype;
   }
+  const bool is_shape = PyTuple_Check(dtype.ptr()) || PyList_Check(dtype.ptr());
+  if (PyLong_Check(dtype.ptr()) || is_shape) {
+    throw TypeError(std::string("dtype: ") + nb::repr(dtype).c_str() +
+                    R"( is not a type. An input's type comes before its lengths, as in vector("v", "f64", 3) or )"
+                    R"(vector("v", length=3), and a shape is one tuple, as in zeros((2, 3)))");
+  }
   PyArray_Descr* descr = nullptr;
   if (PyArray_DescrConverter(dtype.ptr(), &descr) == 0) throw nb::python_error();
   const nb::object owned = nb::steal(reinterpret_cast<PyObject*>(descr));

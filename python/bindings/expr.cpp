@@ -1,4 +1,5 @@
 // Expr with its operators and methods, and the leaves of a graph.
+#include "abreast/labels.h"
 #include "arguments.h"
 
 namespace abreast::python {
@@ -48,6 +49,42 @@ std::int64_t known_length(const Expr& x) {
   throw TypeError("Expr: its length is not known until a call; use x.shape[0], and loop over it with scan");
 }
 
+std::int64_t known_value(const Expr& x) {
+  if (const std::optional<std::int64_t> value = detail::known_integer(x)) return *value;
+  throw TypeError(
+      "Expr: it is not an integer that is known before a call. Loop with scan or while_loop, index with "
+      "abreast.asarray(values)[i], or fix the value: give the input its lengths, or use jit's static_argnames or "
+      "fixed_shapes");
+}
+
+/// `x.at`, and `x.at[index]`.
+struct Indexer {
+  Expr whole;
+};
+struct Place {
+  Expr part;
+};
+
+void bind_places(nb::module_& m) {
+  nb::class_<Place>(m, "Place", "`x.at[index]`. Its methods give a new expression, and leave x as it is.")
+      .def(
+          "get", [](const Place& at) { return at.part; }, "x[index].")
+      .def(
+          "set", [](const Place& at, const Expr& value) { return set_subtensor(at.part, value); }, "value"_a,
+          "x with that part replaced. Among duplicate indices the last is kept.")
+      .def(
+          "add", [](const Place& at, const Expr& value) { return inc_subtensor(at.part, value); }, "value"_a,
+          "x with the value added to that part. Duplicate indices all count.")
+      .def(
+          "subtract", [](const Place& at, const Expr& value) { return inc_subtensor(at.part, -value); }, "value"_a,
+          "x with the value taken from that part. Duplicate indices all count.");
+  nb::class_<Indexer>(m, "Indexer", "`x.at`.")
+      .def(
+          "__getitem__",
+          [](const Indexer& at, const std::vector<Index>& index) { return Place{subtensor(at.whole, index)}; },
+          nb::arg().none());
+}
+
 nb::typed<nb::iterator, Expr> rows_of(const Expr& x) {
   std::vector<Expr> rows;
   for (std::int64_t row = 0, count = known_length(x); row < count; ++row) rows.push_back(x[row]);
@@ -71,6 +108,7 @@ void bind_operators(nb::class_<Expr>& expr) {
       .def("__abs__", static_cast<Expr (*)(const Expr&)>(abs))
       .def("__invert__", invert)
       .def("__getitem__", subtensor, nb::arg().none())
+      .def("__index__", known_value)
       .def("__len__", known_length)
       .def("__iter__", rows_of)
       // By identity, so that an expression can be a key of `updates` or `givens`.
@@ -91,13 +129,15 @@ void bind_refusals(nb::class_<Expr>& expr) {
       .def(
           "__setitem__",
           [](const Expr&, nb::handle, nb::handle) {
-            throw TypeError("Expr: it cannot be changed; write x = set_subtensor(x[index], value)");
+            throw TypeError("Expr: it cannot be changed; write x = x.at[index].set(value), or use set_subtensor");
           },
           nb::arg().none(), nb::arg().none())
       .def(
           "__array__",
           [](const Expr&, const nb::args&, const nb::kwargs&) {
-            throw TypeError("Expr: it has no values; compile it with abreast.function, and call that");
+            throw TypeError(
+                "Expr: it has no values, so NumPy cannot use it. Write abreast.asarray(array)[i] to index an array by "
+                "it, and abreast's own ops for the rest; then compile it with abreast.function, and call that");
           },
           nb::sig("def __array__(self, *args: object, **kwargs: object) -> typing.NoReturn"))
       .def(
@@ -152,6 +192,7 @@ void bind_leaves(nb::module_& m) {
 
 void bind_expr(nb::module_& m) {
   nb::class_<Expr> expr(m, "Expr", "An immutable symbolic tensor, with NumPy's operators and indexing.");
+  bind_places(m);
   expr.def_prop_ro("dtype", &Expr::dtype, "The type of its elements.")
       .def_prop_ro("ndim", &Expr::ndim, "The number of axes.")
       .def_prop_ro("name", &Expr::name, "Empty, unless it is an input or comes from `named`.")
@@ -164,6 +205,22 @@ void bind_expr(nb::module_& m) {
       .def_prop_ro(
           "T", [](const Expr& x) { return transpose(x); }, "With its axes reversed.")
       .def_prop_ro("mT", matrix_transpose, "With its last two axes swapped.")
+      .def_prop_ro(
+          "at", [](const Expr& x) { return Indexer{x}; }, "For writes: `x.at[index].set(value)` and `.add(value)`.")
+      .def(
+          "clip",
+          [](const Expr& x, const std::optional<Expr>& low, const std::optional<Expr>& high) {
+            return clip(x, low.value_or(Expr()), high.value_or(Expr()));
+          },
+          "low"_a = nb::none(), "high"_a = nb::none(), "See `clip`.")
+      .def("round", static_cast<Expr (*)(const Expr&)>(round), "See `round`.")
+      .def("argsort", argsort, "axis"_a = -1, "See `argsort`.")
+      .def("take", take, "indices"_a, "axis"_a = nb::none(), "See `take`.")
+      .def("repeat", repeat, "repeats"_a, "axis"_a = nb::none(), "See `repeat`.")
+      .def("diagonal", diagonal, "offset"_a = 0, "axis1"_a = 0, "axis2"_a = 1, "See `diagonal`.")
+      .def("trace", trace, "offset"_a = 0, "axis1"_a = 0, "axis2"_a = 1, "See `trace`.")
+      .def(
+          "copy", [](const Expr& x) { return x; }, "Itself, since it cannot be changed.")
       .def("astype", cast, "dtype"_a, "See `cast`.")
       .def("dot", dot, "other"_a, "See `dot`.")
       .def("flatten", flatten, "As a vector, by rows.")

@@ -24,7 +24,8 @@ class Callable {
 
   const Function& function() const { return function_; }
   const FunctionOptions& options() const { return options_; }
-  bool gives_list() const { return !gives_one_; }
+  bool gives_list() const { return !gives_one_ && !layout_.is_valid(); }
+  void set_layout(nb::object layout) { layout_ = std::move(layout); }
 
   template <class Values>
   std::vector<Tensor> convert(const Values& values) const {
@@ -43,7 +44,9 @@ class Callable {
   }
 
   std::vector<Tensor> convert(const nb::args& positional, const nb::kwargs& keywords) const {
-    return keywords.empty() ? convert(positional) : convert(in_order(positional, keywords));
+    if (!keywords.empty()) return convert(in_order(positional, keywords));
+    if (!layout_.is_valid()) return convert(positional);
+    return convert(entering_python([&] { return layout_.attr("arguments")(positional); }));
   }
 
   nb::object operator()(const nb::args& positional, const nb::kwargs& keywords) const {
@@ -57,7 +60,7 @@ class Callable {
     if (gives_one_) return give(results.front());
     nb::list list;
     for (const Tensor& result : results) list.append(give(result));
-    return list;
+    return layout_.is_valid() ? entering_python([&] { return layout_.attr("results")(list); }) : list;
   }
 
   std::vector<Array> call(const Arguments& arguments, const std::optional<Arguments>& outputs,
@@ -82,7 +85,7 @@ class Callable {
     const nb::object text = nb::cast(without_gil([&] { return to_text(function_); }));
     return nb::make_tuple(text, gives_one_, options_.device, options_.disabled_passes,
                           static_cast<int>(options_.schedule), options_.threads, options_.memory_limit,
-                          options_.check_finite);
+                          options_.check_finite, layout_.is_valid() ? layout_ : nb::none());
   }
 
   static void restore(Callable& self, nb::handle state) {
@@ -95,6 +98,7 @@ class Callable {
                                      .check_finite = nb::cast<bool>(state[7])};
     Function function = without_gil([&] { return from_text(text, options); });
     new (&self) Callable(std::move(function), options, nb::cast<bool>(state[1]));
+    if (nb::len(state) > 8 && !state[8].is_none()) self.set_layout(state[8]);
   }
 
  private:
@@ -138,6 +142,8 @@ class Callable {
   FunctionOptions options_;
   bool gives_one_;
   std::vector<Input> inputs_;
+  /// Null, unless it takes or gives structures: see abreast/_functions.py.
+  nb::object layout_;
 };
 
 /// Defines a function whose parameters end with the fields of FunctionOptions.
@@ -170,18 +176,6 @@ Callable loaded(const FunctionOptions& options, const Path& path) {
 Callable parsed(const FunctionOptions& options, std::string_view text) {
   return {from_text(text, options), options, false};
 }
-
-constexpr const char* function_doc = R"(Compiles one output, or a list of them; a call gives the same kind.
-
-device: where it runs. By default that of ABREAST_DEVICE, or else wherever each call will end soonest.
-updates: new values for shared variables, computed from the old ones and stored only if the call succeeds.
-givens: expressions, each with what stands for it in the outputs and updates.
-accumulate_in_f64: sums of float32 are accumulated in float64.
-disabled_passes: any of `pass_names()`.
-schedule: forces how many lanes serve a step of a parallel loop.
-threads: the most CPU threads for a call; 0 for one to each core.
-memory_limit: the most GPU memory for a call, in bytes; 0 for all that is free. Host data past it is streamed.
-check_finite: a call raises AssertionError at the first op that makes a NaN or an infinity.)";
 
 void bind_shared(nb::module_& m) {
   nb::class_<Shared, Expr>(m, "Shared", "An expression with a value of its own: see `shared`.")
@@ -253,6 +247,7 @@ void bind_callable(nb::module_& m) {
               "def compile(self, /, *arguments: abreast._types.ArrayLike, **named: abreast._types.ArrayLike) -> None"),
           "Plans and compiles for such arguments, without running. For CUDA it needs NVRTC but no GPU.")
       .def_prop_ro("gives_list", &Callable::gives_list, "Whether calling it gives a list, or its one output alone.")
+      .def("_set_layout", &Callable::set_layout)
       .def("__getstate__", &Callable::state)
       .def("__setstate__", &Callable::restore);
   bind_reports(callable);
@@ -297,13 +292,19 @@ void bind_blocks(nb::module_& m) {
       .def("common_arguments", common, "Those that are the same for every block.");
 }
 
-/// The line of Python that is running, unless this thread is at work without the interpreter.
+bool is_ours(nb::handle frame) {
+  const nb::object package = frame.attr("f_globals").attr("get")("__package__");
+  return package.equal(nb::str("abreast"));
+}
+
+/// The line of the user's Python that is running, unless this thread is at work without the interpreter.
 std::string current_line() {
-  PyFrameObject* frame = PyGILState_Check() != 0 ? PyEval_GetFrame() : nullptr;
-  if (frame == nullptr) return "";
-  const nb::object file = nb::steal(reinterpret_cast<PyObject*>(PyFrame_GetCode(frame))).attr("co_filename");
+  if (PyGILState_Check() == 0 || PyEval_GetFrame() == nullptr) return "";
+  nb::object frame = nb::borrow(reinterpret_cast<PyObject*>(PyEval_GetFrame()));
+  while (is_ours(frame) && !frame.attr("f_back").is_none()) frame = frame.attr("f_back");
+  const nb::object file = frame.attr("f_code").attr("co_filename");
   const nb::bytes name = nb::borrow<nb::bytes>(file.attr("encode")("utf-8", "backslashreplace"));
-  return name.c_str() + (":" + std::to_string(PyFrame_GetLineNumber(frame)));
+  return name.c_str() + (":" + shown(frame.attr("f_lineno")));
 }
 
 void save_either(nb::handle value, const Path& path) {
@@ -321,7 +322,7 @@ void bind_functions(nb::module_& m) {
   bind_shared(m);
   bind_callable(m);
   bind_blocks(m);
-  def_with_options(m, "function", compiled, function_doc, "inputs"_a, "outputs"_a);
+  def_with_options(m, "_function", compiled, "See abreast/_functions.py.", "inputs"_a, "outputs"_a);
   def_with_options(m, "load_function", loaded,
                    "From what `save` wrote, with the options of `function`. A call gives a list.\n\n"
                    "Such a file is a program: load only those that you would trust as code.",
@@ -333,7 +334,7 @@ void bind_functions(nb::module_& m) {
   m.def("save", save_either, "value"_a, "path"_a, "Writes a Function as IR text, or an array as a .npy file.");
   m.def(
       "record_source_lines", [](bool on) { record_source_lines(on, current_line); }, "on"_a = true,
-      "From now on, each op remembers the line of Python that built it, for `check_finite` to report.");
+      "From now on, each op remembers the line of Python that built it, for errors and `explain` to report.");
   m.def("pass_names", pass_names, "The names that `disabled_passes` may hold.");
   m.def(
       "time_calls",

@@ -65,6 +65,7 @@ NB_MODULE(_core, m) {
   bind_ops(m);
   bind_loops(m);
   bind_gradients(m);
+  bind_derivatives(m);
   bind_measures(m);
   bind_functions(m);
 }

@@ -41,12 +41,13 @@ def test_every_public_cpp_name_is_bound():
 
 
 def test_everything_public_has_a_docstring():
-    public = {name: value for name, value in vars(ab._core).items() if name[0] != "_" and callable(value)}
-    for owner in [value for value in public.values() if inspect.isclass(value)]:
+    public = {name: value for name, value in vars(ab).items() if name[0] != "_" and callable(value)}
+    for owner in [value for value in public.values() if inspect.isclass(value) and value.__module__ == "abreast._core"]:
         public |= {f"{owner.__name__}.{name}": value for name, value in vars(owner).items() if name[0] != "_"}
     for name, value in public.items():
         # nanobind puts a function's signature first.
-        assert value.__doc__.partition("\n\n")[2] if hasattr(value, "__nb_signature__") else value.__doc__, name
+        is_bound = hasattr(inspect.unwrap(value), "__nb_signature__")
+        assert value.__doc__.partition("\n\n")[2] if is_bound else value.__doc__, name
 
 
 BINARY = "add sub mul truediv floordiv mod pow and_ or_ xor lshift rshift eq ne lt le gt ge".split()

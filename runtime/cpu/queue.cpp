@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "runtime/cpu/blas.h"
+#include "runtime/cpu/fourier.h"
 #include "runtime/parallel.h"
 #include "runtime/trace.h"
 
@@ -46,6 +47,7 @@ void HostQueue::launch(const Launch& launch) {
 
 void HostQueue::multiply(const Product& product) { cpu::multiply(product, threads_); }
 void HostQueue::factorise(const Factoring& factoring) { cpu::factorise(factoring, threads_); }
+void HostQueue::transform(const Transform& transform) { cpu::transform(transform, threads_); }
 
 double HostQueue::time(const std::function<void()>& work) {
   const double start = now();

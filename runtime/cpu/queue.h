@@ -17,6 +17,7 @@ class HostQueue final : public Queue {
   void launch(const Launch& launch) override;
   void multiply(const Product& product) override;
   void factorise(const Factoring& factoring) override;
+  void transform(const Transform& transform) override;
   std::int64_t read(const void* scalar) override { return *static_cast<const std::int64_t*>(scalar); }
   double time(const std::function<void()>& work) override;
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/cuda/factorise.h"
+#include "runtime/cuda/fourier.h"
 #include "runtime/environment.h"
 #include "runtime/trace.h"
 
@@ -74,6 +75,11 @@ void GpuQueue::factorise(const Factoring& factoring) {
   flush();
   const std::scoped_lock lock(gpu_.libraries().mutex);
   cuda::factorise(factoring, gpu_, executable_.kernels().toolchain());
+}
+
+void GpuQueue::transform(const Transform& transform) {
+  flush();
+  cuda::transform(transform, gpu_);
 }
 
 std::int64_t GpuQueue::read(const void* scalar) {

@@ -33,6 +33,7 @@ class GpuQueue final : public Queue {
   void launch(const Launch& launch) override;
   void multiply(const Product& product) override;
   void factorise(const Factoring& factoring) override;
+  void transform(const Transform& transform) override;
   std::int64_t read(const void* scalar) override;
   void begin_loop() override;
   void end_loop() override;

@@ -128,6 +128,9 @@ LibraryFile Toolkit::solver_file() const { return {major_, fmt::format("libcusol
 
 SharedLibrary Toolkit::load_blas() const { return load("cuBLAS", blas_file()); }
 SharedLibrary Toolkit::load_solver() const { return load("cuSOLVER", solver_file()); }
+SharedLibrary Toolkit::load_fourier() const {
+  return load("cuFFT", {major_, fmt::format("libcufft.so.{}", major_ - 1), "cufft"});
+}
 
 SharedLibrary Toolkit::load(const char* title, const LibraryFile& file) const {
   std::vector<std::string> places = places_of(file);

@@ -1,4 +1,4 @@
-// The one major version of CUDA from which a process takes NVRTC, cuBLAS and cuSOLVER.
+// The one major version of CUDA from which a process takes NVRTC, cuBLAS, cuSOLVER and cuFFT.
 #pragma once
 
 #include <string>
@@ -23,6 +23,7 @@ class Toolkit {
   /// These throw DeviceError if the library is missing.
   SharedLibrary load_blas() const;
   SharedLibrary load_solver() const;
+  SharedLibrary load_fourier() const;
 
   /// These throw DeviceError, with the remedy, unless its code can be made for such a GPU, and loaded by the driver.
   void check_architecture(int compute_capability) const;

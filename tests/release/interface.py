@@ -21,6 +21,11 @@ def _arguments(definition):
     return ast.unparse(definition.args)
 
 
+def _arguments_at_run_time(function):
+    parameters = inspect.signature(function).parameters.values()
+    return str(inspect.Signature([parameter.replace(annotation=Parameter.empty) for parameter in parameters]))[1:-1]
+
+
 def _definitions(body, prefix):
     for node in body:
         if isinstance(node, ast.AnnAssign):
@@ -43,6 +48,9 @@ def python_names(package):
             overloads = names.setdefault(name, [])
             if arguments is not None and arguments not in overloads:
                 overloads.append(arguments)
+    for name, value in vars(package).items():
+        if _is_public(name) and name not in names and getattr(value, "__module__", "").startswith("abreast._"):
+            names[name] = [_arguments_at_run_time(value)] if inspect.isfunction(value) else []
     names.pop("pytensor.SpecifiedShapeError", None)  # the package does not export it
     return names
 
