@@ -15,6 +15,10 @@ ROUNDING = {"f32": 2.0**-24, "f64": 2.0**-53}
 ERFCX_SCALE = 3
 # The roots of -log(1 - x^2) at which erfinv changes from one polynomial to the next, up to the greatest x below 1.
 ERFINV_BREAKS = {"f32": [2.25, 4.0], "f64": [2.375, 3.875, 6.01]}
+# And on from there, up to the least argument of erfcinv.
+ERFCINV_BREAKS = {"f32": [4.0, 10.2], "f64": [6.01, 12.5, 27.3]}
+# Where the Bessel functions change from powers of x to powers of 1 / x.
+BESSEL_BREAK = 8
 
 Function = Callable[[mp.mpf], mp.mpf]
 
@@ -62,19 +66,67 @@ def erfcx(dtype: str) -> str:
     return fit(scaled, 0, 1, ROUNDING[dtype] / 8, centre=0.5)
 
 
-def erfinv(dtype: str) -> list[str]:
-    def ratio(w: mp.mpf) -> mp.mpf:
-        x = mp.sqrt(-mp.expm1(-w))
+def erfinv_ratio(w: mp.mpf) -> mp.mpf:
+    x = mp.sqrt(-mp.expm1(-w))
+    if w < 40:
         return mp.erfinv(x) / x
+    return mp.findroot(lambda y: mp.log(mp.erfc(y) * (1 + x)) + w, mp.sqrt(w)) / x
 
+
+def pieces_in_root(breaks: list[float], dtype: str) -> list[tuple[float, float, str]]:
+    centres = [(low, high, round(8 * (low + high)) / 16) for low, high in pairwise(breaks)]
+    return [
+        (low, centre, fit(lambda root: erfinv_ratio(root**2), low, high, ROUNDING[dtype], centre))
+        for low, high, centre in centres
+    ]
+
+
+def piecewise(name: str, pieces: list[tuple[float, float, str]]) -> list[str]:
+    arrays = [f"inline constexpr std::array {name}_{k} = {piece[2]};" for k, piece in enumerate(pieces)]
+    rows = ", ".join(f"Piece{{{piece[0]}, {piece[1]}, {name}_{k}}}" for k, piece in enumerate(pieces))
+    return [*arrays, f"inline constexpr std::array {name} = {{{rows}}};"]
+
+
+def erfinv(dtype: str) -> list[str]:
     breaks = ERFINV_BREAKS[dtype]
-    pieces = [(0.0, breaks[0] ** 2 / 2, fit(ratio, 0, breaks[0] ** 2, ROUNDING[dtype] / 2, breaks[0] ** 2 / 2))]
-    for low, high in pairwise(breaks):
-        centre = round(8 * (low + high)) / 16
-        pieces.append((low, centre, fit(lambda root: ratio(root**2), low, high, ROUNDING[dtype], centre)))
-    arrays = [f"inline constexpr std::array erfinv_{dtype}_{k} = {piece[2]};" for k, piece in enumerate(pieces)]
-    rows = ", ".join(f"Piece{{{piece[0]}, {piece[1]}, erfinv_{dtype}_{k}}}" for k, piece in enumerate(pieces))
-    return [*arrays, f"inline constexpr std::array erfinv_{dtype} = {{{rows}}};"]
+    end = breaks[0] ** 2
+    first = (0.0, end / 2, fit(erfinv_ratio, 0, end, ROUNDING[dtype] / 2, end / 2))
+    return piecewise(f"erfinv_{dtype}", [first, *pieces_in_root(breaks, dtype)])
+
+
+def erfcinv(dtype: str) -> list[str]:
+    return piecewise(f"erfcinv_{dtype}", pieces_in_root(ERFCINV_BREAKS[dtype], dtype))
+
+
+def bessel(order: int, dtype: str) -> dict[str, str]:
+    def near(function: Callable[[int, mp.mpf], mp.mpf], centre: float) -> str:
+        return fit(lambda z: function(order, mp.sqrt(z)) / mp.sqrt(z) ** order, 0, BESSEL_BREAK**2, tolerance, centre)
+
+    def far_i(t: mp.mpf) -> mp.mpf:
+        x = BESSEL_BREAK / t
+        return mp.besseli(order, x) * mp.exp(-x) * mp.sqrt(x)
+
+    def wave(square: mp.mpf) -> mp.mpc:
+        x = BESSEL_BREAK / mp.sqrt(square)
+        return mp.hankel1(order, x) * mp.expj(mp.pi * (2 * order + 1) / 4 - x) * mp.sqrt(x / 2)
+
+    tolerance = ROUNDING[dtype] / 16
+    return {
+        "near_i": near(mp.besseli, 0),
+        "far_i": fit(far_i, 0, 1, tolerance, centre=0.5),
+        "near_j": near(mp.besselj, BESSEL_BREAK**2 / 2),
+        "in_phase": fit(lambda square: wave(square).real, 0, 1, tolerance),
+        "out_of_phase": fit(lambda square: wave(square).imag / mp.sqrt(square), 0, 1, tolerance),
+    }
+
+
+def print_bessel(order: int) -> None:
+    fits = {dtype: bessel(order, dtype) for dtype in ROUNDING}
+    for dtype, parts in fits.items():
+        for part, coefficients in parts.items():
+            print(f"inline constexpr std::array {part}_{order}_{dtype} = {coefficients};")
+    fields = ", ".join(f"{{{part}_{order}_f32, {part}_{order}_f64}}" for part in fits["f32"])
+    print(f"inline constexpr Bessel bessel_{order} = {{{fields}}};\n")
 
 
 PREAMBLE = """\
@@ -99,6 +151,16 @@ struct Piece {
   double start, centre;
   std::span<const double> coefficients;
 };
+
+/// The Bessel functions I and J of order n. Beyond bessel_break, t is bessel_break / x.
+struct Bessel {
+  /// I(x) / x^n in powers of x^2, and I(x) exp(-x) sqrt(x) in powers of t - 1/2.
+  ByType<double> near_i, far_i;
+  /// J(x) / x^n in powers of x^2 - bessel_break^2 / 2.
+  ByType<double> near_j;
+  /// P and Q in powers of t^2, where J(x) = sqrt(2 / x) (P cos(p) - t Q sin(p)) and p = x - (2 n + 1) pi / 4.
+  ByType<double> in_phase, out_of_phase;
+};
 """
 
 POLYNOMIALS = {
@@ -122,6 +184,13 @@ def main() -> None:
     for dtype in ROUNDING:
         print(*erfinv(dtype), sep="\n")
     print("inline constexpr ByType<Piece> erfinv = {erfinv_f32, erfinv_f64};\n")
+    print("// The same ratio, further out.")
+    for dtype in ROUNDING:
+        print(*erfcinv(dtype), sep="\n")
+    print("inline constexpr ByType<Piece> erfcinv = {erfcinv_f32, erfcinv_f64};\n")
+    print(f"inline constexpr double bessel_break = {BESSEL_BREAK};\n")
+    print_bessel(0)
+    print_bessel(1)
     print("}  // namespace abreast::ir::fitted")
 
 

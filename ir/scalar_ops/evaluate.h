@@ -48,6 +48,11 @@ Literal bitcast(Literals x, DType type);
 // The functions that libm lacks.
 Wide erfcx(Wide x);
 Wide erfinv(Wide x);
+Wide erfcinv(Wide x);
+Wide ndtr(Wide x);
+Wide log_ndtr(Wide x);
+Wide i0e(Wide x);
+Wide i1e(Wide x);
 Wide lgamma(Wide x);
 Wide digamma(Wide x);
 Wide trigamma(Wide x);

@@ -22,6 +22,18 @@ constexpr Wide not_a_number = std::numeric_limits<Wide>::quiet_NaN();
 
 bool is_whole(Wide x) { return x == std::floor(x); }
 
+/// I(order, x) exp(-x) for order 0 or 1 and x >= 0, by its power series or its asymptotic one.
+Wide scaled_bessel_i(int order, Wide x) {
+  const bool is_near = x < 30;
+  Wide sum = 1;
+  Wide term = 1;
+  for (int k = 1; std::fabs(term) > 1e-21L * sum; ++k) {
+    term *= is_near ? x * x / (4 * k * (k + order)) : ((2 * k - 1) * (2 * k - 1) - 4 * order) / (8 * k * x);
+    sum += term;
+  }
+  return is_near ? sum * (order == 0 ? 1 : x / 2) * std::exp(-x) : sum / std::sqrt(2 * std::numbers::pi_v<Wide> * x);
+}
+
 }  // namespace
 
 Wide erfcx(Wide x) {
@@ -40,6 +52,21 @@ Wide erfinv(Wide x) {
   if (std::fabs(x) == 1) return x * infinity;
   return std::fabs(x) < 1 ? boost::math::erf_inv(x, NoThrow()) : not_a_number;
 }
+
+Wide erfcinv(Wide x) {
+  if (x == 0 || x == 2) return (1 - x) * infinity;
+  if (x == 1) return 0;
+  return x > 0 && x < 2 ? boost::math::erfc_inv(x, NoThrow()) : not_a_number;
+}
+
+Wide ndtr(Wide x) { return std::erfc(-x / std::numbers::sqrt2_v<Wide>) / 2; }
+
+Wide log_ndtr(Wide x) {
+  return x < 0 ? std::log(erfcx(-x / std::numbers::sqrt2_v<Wide>) / 2) - x * x / 2 : std::log1p(-ndtr(-x));
+}
+
+Wide i0e(Wide x) { return scaled_bessel_i(0, std::fabs(x)); }
+Wide i1e(Wide x) { return std::copysign(scaled_bessel_i(1, std::fabs(x)), x); }
 
 Wide lgamma(Wide x) {
   int sign = 0;  // std::lgamma would write this to a global.

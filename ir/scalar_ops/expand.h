@@ -25,6 +25,7 @@ Value exp(Operands x);
 Value expm1(Operands x);
 Value log(Operands x);
 Value log1p(Operands x);
+Value hypot(Operands x);
 Value sinh(Operands x);
 Value cosh(Operands x);
 Value tanh(Operands x);
@@ -34,6 +35,9 @@ Value arccosh(Operands x);
 // expand_special.cpp
 Value erfcx(Operands x);
 Value erfinv(Operands x);
+Value erfcinv(Operands x);
+Value ndtr(Operands x);
+Value log_ndtr(Operands x);
 Value gamma(Operands x);
 Value lgamma(Operands x);
 Value digamma(Operands x);
@@ -43,5 +47,11 @@ Value sigmoid(Operands x);
 Value softplus(Operands x);
 Value log1mexp(Operands x);
 Value logaddexp(Operands x);
+
+// expand_bessel.cpp
+Value i0e(Operands x);
+Value i1e(Operands x);
+Value j0(Operands x);
+Value j1(Operands x);
 
 }  // namespace abreast::ir::expansion

@@ -156,4 +156,18 @@ Value arccosh(Operands x) {
   return replace(below(x[0], 1), not_a_number, select(huge, result + std::numbers::ln2, result));
 }
 
+Value hypot(Operands x) {
+  constexpr double endless = std::numeric_limits<double>::infinity();
+  const double edge = x[0].dtype() == f32 ? 0x1p40 : 0x1p400;
+  const double shift = x[0].dtype() == f32 ? 0x1p90 : 0x1p600;
+  const Value size = magnitude(x[0]) + magnitude(x[1]);
+  const auto factor = [&](double if_small) {
+    return replace(above(size, edge), 1 / if_small, replace(below(size, 1 / edge), if_small, like(size, 1)));
+  };
+  const Value a = x[0] * factor(shift);
+  const Value b = x[1] * factor(shift);
+  return replace(call("or", call("isinf", x[0]), call("isinf", x[1])), endless,
+                 call("sqrt", a * a + b * b) * factor(1 / shift));
+}
+
 }  // namespace abreast::ir::expansion

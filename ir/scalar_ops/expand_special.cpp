@@ -47,12 +47,41 @@ Value hurwitz_zeta(const Value& s, const Value& x) {
   return sum;
 }
 
+Value erfcx_of_positive(const Value& x) {
+  const Value t = fitted::erfcx_scale / (x + fitted::erfcx_scale);
+  return t * polynomial(t - 0.5, fitted::erfcx.of(x.dtype()));
+}
+
+/// erfinv(x) / x, given 1 - x^2. It is a smooth function of w = -log(1 - x^2), and in the tails nearly a linear one of
+/// its root. The `further` pieces reach where x itself would round to 1.
+Value erfinv_ratio(const Value& complement, std::span<const fitted::Piece> further) {
+  const Value w = -call("log", complement);
+  const Value root = call("sqrt", w);
+  const std::span<const fitted::Piece> pieces = fitted::erfinv.of(w.dtype());
+  Value ratio = polynomial(w - pieces[0].centre, pieces[0].coefficients);
+  for (const std::span<const fitted::Piece> list : {pieces.subspan(1), further}) {
+    for (const fitted::Piece& piece : list)
+      ratio = select(above(root, piece.start), polynomial(root - piece.centre, piece.coefficients), ratio);
+  }
+  return select(below(w, infinity), ratio, w);
+}
+
+/// The normal distribution's mass beyond x >= 0, over exp(-x^2 / 2).
+Value scaled_normal_tail(const Value& x) { return 0.5 * erfcx_of_positive(x * (std::numbers::sqrt2 / 2)); }
+
+/// That mass itself. exp would magnify the rounding of the square, so it gets an exact one.
+Value normal_tail(const Value& x) {
+  const Value bounded = at_most(x, 40);
+  const Value head = nearest_multiple(bounded, x.dtype() == f32 ? 0x1p-6 : 0x1p-20);
+  const Value rest = (bounded - head) * (bounded + head);
+  return scaled_normal_tail(x) * call("exp", -0.5 * rest) * call("exp", -0.5 * (head * head));
+}
+
 }  // namespace
 
 Value erfcx(Operands x) {
   const Value size = magnitude(x[0]);
-  const Value t = fitted::erfcx_scale / (size + fitted::erfcx_scale);
-  const Value positive = t * polynomial(t - 0.5, fitted::erfcx.of(size.dtype()));
+  const Value positive = erfcx_of_positive(size);
   // erfcx(-x) = 2 exp(x^2) - erfcx(x). exp would magnify the rounding of the square, so it gets an exact one.
   const Value bounded = at_most(size, 30);
   const Value head = nearest_multiple(bounded, size.dtype() == f32 ? 0x1p-8 : 0x1p-21);
@@ -61,16 +90,19 @@ Value erfcx(Operands x) {
   return select(below(x[0], 0), growth - positive, positive);
 }
 
-/// erfinv(x) / x is a smooth function of w = -log(1 - x^2), and in the tails nearly a linear one of its root.
-Value erfinv(Operands x) {
-  const Value w = -call("log", (1 - x[0]) * (1 + x[0]));
-  const Value root = call("sqrt", w);
-  const std::span<const fitted::Piece> pieces = fitted::erfinv.of(w.dtype());
-  Value ratio = polynomial(w - pieces[0].centre, pieces[0].coefficients);
-  for (const fitted::Piece& piece : pieces.subspan(1)) {
-    ratio = select(above(root, piece.start), polynomial(root - piece.centre, piece.coefficients), ratio);
-  }
-  return x[0] * select(below(w, infinity), ratio, w);
+Value erfinv(Operands x) { return x[0] * erfinv_ratio((1 - x[0]) * (1 + x[0]), {}); }
+
+Value erfcinv(Operands x) { return (1 - x[0]) * erfinv_ratio(x[0] * (2 - x[0]), fitted::erfcinv.of(x[0].dtype())); }
+
+Value ndtr(Operands x) {
+  const Value tail = normal_tail(magnitude(x[0]));
+  return select(below(x[0], 0), tail, 1 - tail);
+}
+
+Value log_ndtr(Operands x) {
+  const Value size = magnitude(x[0]);
+  const Value of_tail = call("log", scaled_normal_tail(size)) - 0.5 * size * size;
+  return select(below(x[0], 0), of_tail, call("log1p", -normal_tail(size)));
 }
 
 /// SLEEF's underflows on its way to a small result, so far below zero the argument is moved up first.

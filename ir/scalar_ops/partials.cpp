@@ -30,6 +30,27 @@ ScaledPoint scaled_point(const Value& a, const Value& b) {
   return {scale, u, v, u * u + v * v};
 }
 
+/// I1(x) / x at x^2, which is J1(x) / x at -x^2, for |x| <= 1. Unlike the quotient it has derivatives at 0.
+Value bessel_over_argument(const Value& square) {
+  std::array<double, 10> series = {0.5};
+  for (std::size_t k = 1; k < series.size(); ++k) series[k] = series[k - 1] / static_cast<double>(4 * k * (k + 1));
+  return polynomial(square, series);
+}
+
+double asymptotic_start(const Value& x) { return x.dtype() == f32 ? 12 : 25; }
+
+/// The slope of i0e or i1e at |x|, by the asymptotic series, where the terms of the plain formula cancel.
+Value far_bessel_slope(int order, const Value& x) {
+  std::array<double, 20> series = {};
+  double coefficient = inv_sqrtpi / std::numbers::sqrt2;
+  for (int k = 0; k < std::ssize(series); ++k) {
+    series[k] = -(k + 0.5) * coefficient;
+    coefficient *= ((2 * k + 1) * (2 * k + 1) - 4 * order) / (8.0 * (k + 1));
+  }
+  const Value inverse = 1 / at_least(magnitude(x), asymptotic_start(x));
+  return polynomial(inverse, series) * inverse * call("sqrt", inverse);
+}
+
 }  // namespace
 
 Values power(Operands x, const Value& y) {
@@ -61,6 +82,12 @@ Values arctan2(Operands x, const Value& /*y*/) {
   return {point.b / point.radius_squared * point.scale, -point.a / point.radius_squared * point.scale};
 }
 
+Values hypot(Operands x, const Value& y) {
+  const ScaledPoint point = scaled_point(x[0], x[1]);
+  const Value radius = call("sqrt", replace(is(y, 0), 1, point.radius_squared));
+  return {point.a / radius, point.b / radius};
+}
+
 Values arcsinh(Operands x, const Value& y) {
   const ScaledPoint point = scaled_point(x[0], like(y, 1));
   return {point.scale / call("sqrt", point.radius_squared)};
@@ -74,6 +101,23 @@ Values erfcx(Operands x, const Value& y) {
   const Value inverse = 1 / at_least(x[0], start);
   const Value tail = -inv_sqrtpi * polynomial(0.5 * inverse * inverse, series) * inverse * inverse;
   return {select(below(x[0], start), 2 * (x[0] * y - inv_sqrtpi), tail)};
+}
+
+Values i0e(Operands x, const Value& y) {
+  const Value sign = call("sign", x[0]);
+  return {select(below(magnitude(x[0]), asymptotic_start(y)), call("i1e", x[0]) - sign * y,
+                 sign * far_bessel_slope(0, x[0]))};
+}
+
+Values i1e(Operands x, const Value& y) {
+  const Value size = magnitude(x[0]);
+  const Value quotient = select(below(size, 1), bessel_over_argument(x[0] * x[0]) * call("exp", -size), y / x[0]);
+  return {select(below(size, asymptotic_start(y)), call("i0e", x[0]) - quotient - call("sign", x[0]) * y,
+                 far_bessel_slope(1, x[0]))};
+}
+
+Values j1(Operands x, const Value& y) {
+  return {call("j0", x[0]) - select(below(magnitude(x[0]), 1), bessel_over_argument(-(x[0] * x[0])), y / x[0])};
 }
 
 Values logaddexp(Operands x, const Value& /*y*/) {

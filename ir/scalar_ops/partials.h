@@ -12,8 +12,12 @@ using Operands = ScalarOp::Operands;
 Values power(Operands x, const Value& y);
 Values arctan(Operands x, const Value& y);
 Values arctan2(Operands x, const Value& y);
+Values hypot(Operands x, const Value& y);
 Values arcsinh(Operands x, const Value& y);
 Values erfcx(Operands x, const Value& y);
+Values i0e(Operands x, const Value& y);
+Values i1e(Operands x, const Value& y);
+Values j1(Operands x, const Value& y);
 Values logaddexp(Operands x, const Value& y);
 
 }  // namespace abreast::ir::partials

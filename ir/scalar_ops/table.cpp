@@ -20,6 +20,7 @@ using meaning::unary;
 using std::numbers::inv_sqrtpi;
 using std::numbers::log10e;
 using std::numbers::log2e;
+using std::numbers::sqrt2;
 using In = ScalarOp::Operands;
 using Out = const Value&;
 
@@ -152,6 +153,8 @@ constexpr auto table = std::to_array<ScalarOp>({
      .partials = partials::arctan},
     {.name = "arctan2", .arity = 2, .cost = 40, .evaluate = binary<::atan2l>, .cuda = "atan2", .sleef = "atan2_u35",
      .partials = partials::arctan2},
+    {.name = "hypot", .arity = 2, .commutative = true, .cost = 20, .evaluate = binary<::hypotl>, .cuda = "hypot",
+     .expand = expansion::hypot, .partials = partials::hypot},
     {.name = "sinh", .cost = 30, .evaluate = unary<::sinhl>, .cuda = "sinh", .expand = expansion::sinh,
      .partials = [](In x, Out) { return Values{call("cosh", x[0])}; }},
     {.name = "cosh", .cost = 30, .evaluate = unary<::coshl>, .cuda = "cosh", .expand = expansion::cosh,
@@ -174,6 +177,17 @@ constexpr auto table = std::to_array<ScalarOp>({
      .partials = partials::erfcx},
     {.name = "erfinv", .cost = 50, .evaluate = unary<meaning::erfinv>, .cuda = "erfinv", .expand = expansion::erfinv,
      .partials = [](In, Out y) { return Values{0.5 / inv_sqrtpi * call("exp", y * y)}; }},
+    {.name = "erfcinv", .cost = 120, .evaluate = unary<meaning::erfcinv>, .expand = expansion::erfcinv,
+     .partials = [](In, Out y) { return Values{-0.5 / inv_sqrtpi * call("exp", y * y)}; }},
+    {.name = "ndtr", .cost = 100, .evaluate = unary<meaning::ndtr>, .expand = expansion::ndtr,
+     .partials = [](In x, Out) { return Values{inv_sqrtpi / sqrt2 * call("exp", -0.5 * x[0] * x[0])}; }},
+    {.name = "log_ndtr", .cost = 150, .evaluate = unary<meaning::log_ndtr>, .expand = expansion::log_ndtr,
+     .partials = [](In x, Out) { return Values{sqrt2 * inv_sqrtpi / call("erfcx", x[0] / -sqrt2)}; }},
+    {.name = "i0e", .cost = 80, .evaluate = unary<meaning::i0e>, .expand = expansion::i0e, .partials = partials::i0e},
+    {.name = "i1e", .cost = 80, .evaluate = unary<meaning::i1e>, .expand = expansion::i1e, .partials = partials::i1e},
+    {.name = "j0", .cost = 110, .evaluate = unary<::j0l>, .expand = expansion::j0,
+     .partials = [](In x, Out) { return Values{-call("j1", x[0])}; }},
+    {.name = "j1", .cost = 110, .evaluate = unary<::j1l>, .expand = expansion::j1, .partials = partials::j1},
     {.name = "gamma", .cost = 150, .evaluate = unary<::tgammal>, .cuda = "tgamma", .expand = expansion::gamma,
      .partials = [](In x, Out y) { return Values{y * call("digamma", x[0])}; }},
     {.name = "lgamma", .cost = 150, .evaluate = unary<meaning::lgamma>, .cuda = "lgamma", .expand = expansion::lgamma,

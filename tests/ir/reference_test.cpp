@@ -113,7 +113,8 @@ Values tensor_op(const std::string& name, const Values& x) {
                                                           {"log_det", {LogDet}},
                                                           {"lu", {Lu}},
                                                           {"qr", {Qr}},
-                                                          {"eigh", {Eigh}}};
+                                                          {"eigh", {Eigh}},
+                                                          {"svd", {Svd}}};
   if (kinds.contains(name)) return linalg(kinds.at(name), x);
   if (name == "matmul") return {matmul(x[0], x[1])};
   if (name == "argsort") return {argsort(x[0])};

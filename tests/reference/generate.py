@@ -105,10 +105,15 @@ def float_ops(dtype):
         close(op, getattr(np, op), many)
     for op in ["sin", "cos", "tan", "sinh", "cosh", "tanh", "arcsinh", "arccosh", "arctanh"]:
         close(op, getattr(np, op), many)
-    for op in ["power", "arctan2", "logaddexp"]:
+    for op in ["power", "arctan2", "hypot", "logaddexp"]:
         close(op, getattr(np, op), few, few)
     for op in ["erf", "erfc", "erfcx", "erfinv", "gamma", "digamma"]:
         close(op, getattr(sp, op), many)
+    for op in ["i0e", "i1e"]:
+        close(op, getattr(sp, op), many)
+    close("erfcinv", sp.erfcinv, let(dtype + "_masses", [0, 1e-300, 1e-30, 1e-5, 0.3, 1.5, 1.999, 2, 3, -1], dtype))
+    for op in ["ndtr", "log_ndtr", "j0", "j1"]:
+        close(op, getattr(sp, op), let(f"{dtype}_for_{op}", [0, 1e-3, 0.5, -1, 3, -2.75], dtype))
     close("lgamma", sp.gammaln, tame)
     close("trigamma", lambda x: sp.polygamma(1, x), tame)
     close("polygamma", sp.polygamma, let(dtype + "_orders", [2, 3, 6], dtype), tame)
@@ -148,6 +153,12 @@ def eigh(a):
     return values, vectors * np.sign(np.take_along_axis(vectors, abs(vectors).argmax(-2, keepdims=True), -2))
 
 
+def svd(a):
+    u, values, vt = np.linalg.svd(a, full_matrices=False)
+    signs = np.sign(np.take_along_axis(vt, abs(vt).argmax(-1, keepdims=True), -1)).mT
+    return values, u * signs, vt.mT * signs
+
+
 def linear_algebra(random):
     def matrices(name, *shape):
         return let(name, random.integers(-99, 99, shape) / 16)
@@ -175,6 +186,8 @@ def linear_algebra(random):
         tensor("qr", np.linalg.qr, name)
     tensor("eigh", eigh, batch)
     tensor("eigh", eigh, square)
+    for name in [batch, square, right]:
+        tensor("svd", svd, name)
 
 
 def main():

@@ -91,6 +91,9 @@ inline Bound bound_of(const ir::ScalarOp& op, double first, double last) {
   if (op.core != ir::Core::None || op.predicate || among({"floor_divide", "remainder", "fmod", "sign"})) return {};
   if (among({"erfc", "erfinv", "sigmoid", "softplus", "log1mexp"})) return {6};
   if (among({"erfcx", "trigamma"})) return {10};
+  if (op.name == "erfcinv") return {8};
+  if (among({"ndtr", "log_ndtr", "i0e", "i1e"})) return {16};
+  if (among({"j0", "j1"})) return {16, std::fabs(first) < 1 ? 0 : 1 / std::sqrt(std::fabs(first))};
   if (op.name == "gamma") return {12};
   if (op.name == "lgamma") return {8, first < 0 ? 4.0 : 0.0};
   if (op.name == "digamma") return {10, first < 0 ? std::max(1.0, std::log(1 - first)) : 1};
@@ -118,8 +121,9 @@ inline double error_in_ulps(const ir::Literal& actual, const ir::Literal& expect
 /// Checks `results` against the op's meaning, and gives the greatest error.
 inline double expect_within_bound(const ir::ScalarOp& op, const std::vector<ir::Array>& operands,
                                   const ir::Array& results) {
-  // Ties between zeros go either way, and so does gamma's underflow.
-  const bool any_zero = op.core == ir::Core::Min || op.core == ir::Core::Max || op.name.ends_with("gamma");
+  // Ties between zeros go either way, and so do gamma's underflow and the waves that have died away.
+  const bool any_zero =
+      op.core == ir::Core::Min || op.core == ir::Core::Max || op.name.ends_with("gamma") || op.name.starts_with('j');
   double worst = 0;
   int faults = 0;
   std::vector<ir::Literal> x(operands.size());
