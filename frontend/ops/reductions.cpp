@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "abreast/arrays.h"
 #include "abreast/elementwise.h"
 #include "frontend/ops/lengths.h"
 #include "frontend/ops/operand.h"
@@ -119,7 +120,8 @@ Expr running(std::string_view op, Monoid monoid, const Expr& operand, std::optio
   Operand x(op, operand);
   if (!along) x.value = flattened(x.value);
   const int axis = axis_of(op, along.value_or(0), x);
-  const ir::Value rows = ir::move_axis(ir::cast(x.value, accumulator_type(x.dtype())), axis, x.rank() - 1);
+  if (monoid == Monoid::Sum || monoid == Monoid::Product) x.value = ir::cast(x.value, accumulator_type(x.dtype()));
+  const ir::Value rows = ir::move_axis(x.value, axis, x.rank() - 1);
   return wrap(ir::move_axis(ir::prefix(monoid, {rows})[0], x.rank() - 1, axis));
 }
 
@@ -191,6 +193,8 @@ Expr log_softmax(const Expr& x, const Axes& axes) {
 
 Expr cumsum(const Expr& x, std::optional<int> axis) { return running("cumsum", Monoid::Sum, x, axis); }
 Expr cumprod(const Expr& x, std::optional<int> axis) { return running("cumprod", Monoid::Product, x, axis); }
+Expr cummax(const Expr& x, std::optional<int> axis) { return running("cummax", Monoid::Max, x, axis); }
+Expr cummin(const Expr& x, std::optional<int> axis) { return running("cummin", Monoid::Min, x, axis); }
 
 Expr sort(const Expr& x, int axis) {
   const Operand keys("sort", x);

@@ -1,6 +1,7 @@
 // The whole public API.
 #pragma once
 
+#include "abreast/arrays.h"
 #include "abreast/blocks.h"
 #include "abreast/debugging.h"
 #include "abreast/derivatives.h"

@@ -81,6 +81,7 @@ nb::typed<nb::tuple, T, nb::ellipsis> tuple_of(const std::vector<T>& items) {
 void bind_tensors(nb::module_& m);
 void bind_expr(nb::module_& m);
 void bind_ops(nb::module_& m);
+void bind_array_routines(nb::module_& m);
 void bind_loops(nb::module_& m);
 void bind_gradients(nb::module_& m);
 void bind_derivatives(nb::module_& m);

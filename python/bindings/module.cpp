@@ -63,6 +63,7 @@ NB_MODULE(_core, m) {
   bind_tensors(m);
   bind_expr(m);
   bind_ops(m);
+  bind_array_routines(m);
   bind_loops(m);
   bind_gradients(m);
   bind_derivatives(m);
