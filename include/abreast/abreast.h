@@ -19,5 +19,6 @@
 #include "abreast/reductions.h"
 #include "abreast/scan.h"
 #include "abreast/shapes.h"
+#include "abreast/special.h"
 #include "abreast/tensor.h"
 #include "abreast/while_loop.h"

@@ -64,6 +64,7 @@ NB_MODULE(_core, m) {
   bind_expr(m);
   bind_ops(m);
   bind_array_routines(m);
+  bind_special_functions(m);
   bind_loops(m);
   bind_gradients(m);
   bind_derivatives(m);
