@@ -1,4 +1,4 @@
-// Loops, branches and random numbers.
+// Loops and branches.
 #include "arguments.h"
 
 namespace abreast::python {
@@ -49,31 +49,6 @@ std::vector<Expr> build_loop(nb::handle op, nb::handle step, std::optional<std::
        go_backwards, truncate_gradient, checkpoint, must_be_parallel, std::move(name)});
 }
 
-void bind_random(nb::module_& m) {
-  nb::class_<RandomStream> stream(
-      m, "RandomStream",
-      "Counter-based random numbers. A draw inside a scan differs at each step and creates no dependence.\n\n"
-      "Parameters broadcast to `shape`, which by default is their own.");
-  stream.def(nb::init<const Expr&, const Expr&>(), "seed"_a, "counter"_a = 0,
-             "For fresh numbers at each call, let `counter` be an input, or a shared variable that is incremented.");
-  const auto floats = [&](const char* name, auto draw, const char* doc, const auto&... parameters) {
-    stream.def(name, draw, parameters..., "shape"_a = nb::tuple(), "dtype"_a = nb::none(), doc);
-  };
-  floats("uniform", &RandomStream::uniform, "Evenly between the bounds.", "low"_a = 0, "high"_a = 1);
-  floats("normal", &RandomStream::normal, "With this mean and standard deviation.", "loc"_a = 0, "scale"_a = 1);
-  floats("exponential", &RandomStream::exponential, "With this mean.", "scale"_a = 1);
-  floats("gamma", &RandomStream::gamma, "With shape parameter `alpha`.", "alpha"_a, "scale"_a = 1);
-  floats("beta", &RandomStream::beta, "Between 0 and 1, with mean a / (a + b).", "a"_a, "b"_a);
-  floats("student_t", &RandomStream::student_t, "With `df` degrees of freedom.", "df"_a, "loc"_a = 0, "scale"_a = 1);
-  floats("cauchy", &RandomStream::cauchy, "With this median and half width.", "loc"_a = 0, "scale"_a = 1);
-  stream
-      .def("integers", &RandomStream::integers, "low"_a, "high"_a, "shape"_a = nb::tuple(), "dtype"_a.sig("i64") = i64,
-           "From low to high - 1.")
-      .def("bernoulli", &RandomStream::bernoulli, "p"_a, "shape"_a = nb::tuple(), "True with probability p.")
-      .def("categorical", &RandomStream::categorical, "p"_a, "shape"_a = nb::tuple(),
-           "A position along the last axis of p, in proportion to the weight there.");
-}
-
 }  // namespace
 
 void bind_loops(nb::module_& m) {
@@ -87,7 +62,6 @@ void bind_loops(nb::module_& m) {
   m.def("_cond", [](const Expr& condition, const std::vector<Expr>& if_true, const std::vector<Expr>& if_false) {
     return cond(condition, if_true, if_false);
   });
-  bind_random(m);
 }
 
 }  // namespace abreast::python

@@ -1,7 +1,7 @@
 #include <numbers>
 #include <set>
 
-#include "frontend/ops/philox.h"
+#include "frontend/draws/philox.h"
 #include "tests/support/backends.h"
 #include "tests/support/tensors.h"
 

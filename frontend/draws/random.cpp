@@ -1,17 +1,17 @@
 // Distributions, each a formula in the 128 bits that Philox gives for an element.
 #include "abreast/random.h"
 
-#include <atomic>
-#include <limits>
+#include <cmath>
 #include <numbers>
 
+#include "abreast/arrays.h"
 #include "abreast/elementwise.h"
 #include "abreast/reductions.h"
+#include "abreast/scan.h"
 #include "abreast/shapes.h"
+#include "abreast/special.h"
+#include "frontend/draws/draw.h"
 #include "frontend/grad/common.h"
-#include "frontend/ops/open_loops.h"
-#include "frontend/ops/operand.h"
-#include "frontend/ops/philox.h"
 #include "frontend/ops/size_choice.h"
 #include "passes/support/bisect.h"
 
@@ -19,80 +19,10 @@ namespace abreast {
 
 using namespace frontend;
 
-struct RandomStream::State {
-  Expr seed, counter;
-  std::atomic<std::int64_t> draws = 0;
-
-  PhiloxKey next_key() { return key_of_draw(seed, counter, draws++); }
-};
-
 namespace {
-
-/// Each attempt at a gamma variate succeeds more than 95 times in 100.
-constexpr int gamma_attempts = 64;
 
 /// A categorical draw compares its point with this many running sums in less time than it could search them.
 constexpr std::int64_t most_counted_weights = 64;
-
-/// A draw's parameters, and its shape.
-class Draw {
- public:
-  Draw(std::string_view op, const std::vector<Expr>& parameters, const Sizes& sizes)
-      : op_(op), extents_(op), parameters_(operands_of(op, parameters)) {
-    if (sizes.empty()) {
-      shape_ = broadcast_together(op, parameters_);
-      return;
-    }
-    shape_ = extents_.shape(sizes);
-    for (Operand& x : parameters_) {
-      if (x.rank() > 0) x.value = broadcast_into(op, x, shape_, "the shape asked for");
-    }
-  }
-
-  /// Converts the parameters to the draw's float type.
-  DType choose_type(std::optional<DType> asked) {
-    const DType dtype = asked.value_or(float_or_f64(common_type(parameters_)));
-    if (!ir::is_float(dtype)) fail<TypeError>(op_, "it draws f32 or f64, not {}", dtype);
-    convert(op_, parameters_, dtype);
-    return dtype;
-  }
-
-  Expr parameter(std::size_t position) const { return wrap(parameters_[position].value); }
-
-  /// A parameter that makes no sense below zero: an error if that is known now, and otherwise NaN.
-  Expr nonnegative(std::size_t position, std::string_view name) const {
-    Expr x = parameter(position);
-    const std::optional<ir::Literal> literal = ir::uniform_value(unwrap(x));
-    if (!literal) return where(x < 0, std::numeric_limits<double>::quiet_NaN(), x);
-    if (literal->to_real() < 0) fail<Error>(op_, "{} is {}, but cannot be negative", name, literal->to_string());
-    return x;
-  }
-
-  const ir::Shape& shape() const { return shape_; }
-  ir::Value checked(const ir::Value& x) const { return extents_.checked(x); }
-
-  PhiloxBlock bits(const PhiloxKey& key) const {
-    std::vector<Expr> coordinates = wrap(OpenLoop::indices());
-    if (!shape_.empty()) coordinates.push_back(wrap(reshaped(checked(ir::iota(ir::product(shape_))), shape_)));
-    return philox_at(key, coordinates);
-  }
-
- private:
-  std::string_view op_;
-  Extents extents_;
-  std::vector<Operand> parameters_;
-  ir::Shape shape_;
-};
-
-Expr joined(const Expr& low, const Expr& high) { return cast(high, u64) << 32 | cast(low, u64); }
-
-/// Uniform on the open interval (0, 1): random bits make a float in [1, 2), which is moved down exactly.
-Expr unit_uniform(const Expr& first, const Expr& second, DType dtype) {
-  if (dtype == f32) return bitcast(first >> 9 | 0x3F800000, f32) - (1 - 0x1p-24);
-  return bitcast(joined(second, first) >> 12 | 0x3FF0000000000000, f64) - (1 - 0x1p-53);
-}
-
-Expr unit_uniform(const PhiloxBlock& bits, DType dtype) { return unit_uniform(bits[0], bits[1], dtype); }
 
 Expr unit_normal(const PhiloxBlock& bits, DType dtype) {
   return std::numbers::sqrt2 * erfinv(2 * unit_uniform(bits, dtype) - 1);
@@ -106,40 +36,48 @@ Expr high_product(const Expr& a, const Expr& b) {
   return (a >> 32) * (b >> 32) + (first >> 32) + (second >> 32);
 }
 
-/// One gamma variate for an f64 scalar alpha >= 1, by Marsaglia and Tsang's rejection method.
-ir::Value gamma_by_rejection(const PhiloxKey& key, std::vector<Expr> coordinates, const Expr& alpha) {
-  ir::op::Loop attempts = ir::begin_loop(gamma_attempts, {{f64, {}}}, {"candidate"});
-  coordinates.push_back(wrap(attempts.index));
-  const PhiloxBlock bits = philox_at(key, coordinates);
-  const Expr d = alpha - 1.0 / 3;
-  const Expr x = unit_normal(bits, f64);
-  const Expr root = 1 + x / sqrt(9 * d);
-  const Expr v = root * root * root;
-  const Expr accepted = v > 0 && log(unit_uniform(bits[2], bits[3], f64)) < 0.5 * x * x + d * (1 - v + log(v));
-  attempts.next = {unwrap(d * v)};
-  attempts.until = unwrap(accepted || !isfinite(alpha));
-  return ir::loop(attempts, {ir::zeros({f64, {}})}, "gamma rejection")[0];
-}
-
 /// A standard gamma variate in f64, as value * exp(log_factor): for a small alpha the product may underflow.
 struct Gamma {
   Expr value, log_factor;
 };
 
+/// For an f64 scalar alpha >= 1, by Marsaglia and Tsang's method.
+Attempt attempt_gamma(const Expr& alpha, const PhiloxBlock& bits) {
+  const Expr d = alpha - 1.0 / 3;
+  const Expr x = unit_normal(bits, f64);
+  const Expr root = 1 + x / sqrt(9 * d);
+  const Expr v = root * root * root;
+  const Expr accepted = v > 0 && log(unit_uniform(bits[2], bits[3], f64)) < 0.5 * x * x + d * (1 - v + log(v));
+  return {d * v, accepted || !isfinite(alpha)};
+}
+
 Gamma unit_gamma(const Draw& draw, const Expr& parameter, const std::array<PhiloxKey, 2>& keys) {
-  const Expr alpha =
-      wrap(ir::broadcast(autodiff::without_derivative(unwrap(cast(parameter, f64)),
-                                                      "the shape parameter of a gamma, beta or student_t draw"),
-                         draw.shape()));
-  const ir::Value raised = draw.checked(flattened(unwrap(where(alpha < 1, alpha + 1, alpha))));
-  const auto variate = [&](const ir::Size& element) {
-    std::vector<Expr> coordinates = wrap(OpenLoop::indices());
-    coordinates.push_back(wrap(ir::from_size(element)));
-    return ir::Values{gamma_by_rejection(keys[0], coordinates, wrap(ir::pick(raised, 0, element)))};
+  const Expr alpha = wrap(autodiff::without_derivative(unwrap(cast(parameter, f64)),
+                                                       "the shape parameter of a gamma, beta or student_t draw"));
+  const auto variate = [](const Source& source, const std::vector<Expr>& raised) {
+    return source.by_rejection([&](const PhiloxBlock& bits) { return attempt_gamma(raised[0], bits); });
   };
-  const ir::Value values = draw.shape().empty() ? variate(0)[0] : ir::map(raised.shape()[0], variate, "gamma")[0];
-  return {wrap(reshaped(values, draw.shape())),
+  return {draw.each_element(keys[0], {where(alpha < 1, alpha + 1, alpha)}, variate),
           where(alpha < 1, log(unit_uniform(draw.bits(keys[1]), f64)) / alpha, 0)};
+}
+
+/// The standard normal quantile at this logarithm of a probability.
+Expr normal_quantile(const Expr& log_mass) {
+  constexpr double least_in_range = -700;
+  Expr far = -sqrt(-2 * log_mass - log(-4 * std::numbers::pi * log_mass));
+  for (int newton_step = 0; newton_step < 2; ++newton_step)
+    far -= (log_ndtr(far) - log_mass) * erfcx(-far / std::numbers::sqrt2) * std::sqrt(std::numbers::pi / 2);
+  return where(log_mass < least_in_range, far, ndtri(minimum(exp(log_mass), 1 - 0x1p-53)));
+}
+
+/// An angle about 0, by Best and Fisher's method. It is written in the tangent of half the angle, so that nothing
+/// cancels at any concentration.
+Attempt attempt_von_mises(const Expr& kappa, const PhiloxBlock& bits) {
+  const Expr reach = hypot(0.5, kappa) + kappa;
+  const Expr least = 0.5 + 0.25 / reach;
+  const Expr tangent = sqrt(least / (0.5 + reach)) * tan(std::numbers::pi * (unit_uniform(bits, f64) - 0.5));
+  const Expr y = least + 2 * kappa * square(tangent) / (1 + square(tangent));
+  return {2 * atan(tangent), !(unit_uniform(bits[2], bits[3], f64) > y * exp(1 - y))};
 }
 
 /// `bisect` for each point, in the row of `totals` that broadcasts to it.
@@ -231,6 +169,37 @@ Expr RandomStream::student_t(const Expr& df, const Expr& loc, const Expr& scale,
   const Gamma spread = unit_gamma(draw, half, {state_->next_key(), state_->next_key()});
   const Expr noise = unit_normal(draw.bits(state_->next_key()), f64) * sqrt(half / spread.value);
   return draw.parameter(1) + draw.nonnegative(2, "scale") * cast(noise * exp(-0.5 * spread.log_factor), type);
+}
+
+Expr RandomStream::truncated_normal(const Expr& low, const Expr& high, const Expr& loc, const Expr& scale,
+                                    const Sizes& shape, FloatType dtype) const {
+  Draw draw("truncated_normal", {low, high, loc, scale}, shape);
+  const DType type = draw.choose_type(dtype);
+  const Expr least = cast(draw.parameter(0), f64), greatest = cast(draw.parameter(1), f64);
+  const Expr centre = cast(draw.parameter(2), f64), spread = cast(draw.nonnegative(3, "scale"), f64);
+  // By inversion, in the lower tail or its mirror image, where the distribution function keeps its digits.
+  const Expr mirrored = least - centre > centre - greatest;
+  const Expr outer = where(mirrored, centre - greatest, least - centre) / spread;
+  const Expr inner = where(mirrored, centre - least, greatest - centre) / spread;
+  const Expr noise = unit_uniform(draw.bits(state_->next_key()), f64);
+  const Expr share = where(mirrored, 1 - noise, noise);
+  const Expr point = normal_quantile(logaddexp(log_ndtr(outer) + log(1 - share), log_ndtr(inner) + log(share)));
+  // So far out, or with no spread, all the mass is within rounding of the point that is nearest to the centre.
+  const Expr value = where(inner < -1e8 || spread == 0, centre, centre + spread * where(mirrored, -point, point));
+  return cast(where(least <= greatest, clip(value, least, greatest), std::nan("")), type);
+}
+
+Expr RandomStream::vonmises(const Expr& mu, const Expr& kappa, const Sizes& shape, FloatType dtype) const {
+  Draw draw("vonmises", {mu, kappa}, shape);
+  const DType type = draw.choose_type(dtype);
+  const ir::Value concentration = autodiff::without_derivative(unwrap(cast(draw.nonnegative(1, "kappa"), f64)),
+                                                               "the concentration of a vonmises draw");
+  const auto variate = [](const Source& source, const std::vector<Expr>& x) {
+    return source.by_rejection([&](const PhiloxBlock& bits) { return attempt_von_mises(x[0], bits); });
+  };
+  const Expr angle = draw.parameter(0) + draw.each_element(state_->next_key(), {wrap(concentration)}, variate);
+  constexpr double turn = 2 * std::numbers::pi;
+  return cast(angle - turn * round(angle / turn), type);
 }
 
 Expr RandomStream::integers(const Expr& low, const Expr& high, const Sizes& shape, DType dtype) const {

@@ -1,4 +1,4 @@
-#include "frontend/ops/philox.h"
+#include "frontend/draws/philox.h"
 
 #include "abreast/elementwise.h"
 
