@@ -6,8 +6,8 @@
 #include "abreast/elementwise.h"
 #include "abreast/reductions.h"
 #include "abreast/shapes.h"
+#include "frontend/linalg/systems.h"
 #include "frontend/ops/lengths.h"
-#include "frontend/ops/operand.h"
 
 namespace abreast {
 
@@ -16,78 +16,10 @@ using Kind = ir::op::Linalg::Kind;
 
 namespace {
 
-Operand matrices_of(std::string_view op, const Expr& a) {
-  Operand x(op, a, "the matrix");
-  expect_rank_at_least(op, x, 2);
-  return x;
-}
-
-Operand squares_of(std::string_view op, const Expr& a) {
-  Operand x = matrices_of(op, a);
-  const ir::Size order = simpler(x.length(-2), x.length(-1));
-  const Message message(op, "{} has shape {}, but must be square", x.label, x.shape());
-  x.value = with_length(with_length(x.value, -2, order, message), -1, order, message);
-  return x;
-}
-
-ir::Value in_floats(const Operand& x) { return ir::cast(x.value, float_or_f64(x.dtype())); }
-
 ir::Values factorise(std::string_view op, Kind kind, const Expr& a, bool lower = true) {
   const ir::Value x = in_floats(squares_of(op, a));
   return ir::linalg({.kind = kind}, {lower ? x : ir::transposed(x)});
 }
-
-/// The two sides of a x = b, as batches of matrices of one float type with equally many rows.
-struct System {
-  System(std::string_view op, const Operand& matrices, const Expr& right) {
-    std::vector<Operand> both = {matrices, {op, right, "the right-hand side"}};
-    expect_rank_at_least(op, both[1], 1);
-    convert(op, both, float_or_f64(common_type(both)));
-    is_vector = both[1].rank() == 1;
-    if (is_vector) both[1].value = with_new_axis(both[1].value, 1);
-    const bool square = matrices.length(-2) == matrices.length(-1);
-    match_axes(op, both[0], -2, both[1], -2);
-    if (square) match_axes(op, both[0], -1, both[1], -2);
-    broadcast_together(op, both, 2);
-    a = both[0].value;
-    b = both[1].value;
-  }
-
-  Expr solution(const ir::Value& x) const { return wrap(is_vector ? ir::pick(x, x.rank() - 1, 0) : x); }
-
-  ir::Value a, b;
-  bool is_vector = false;
-};
-
-ir::Value triangular_solve(const ir::Value& triangle, const ir::Value& b, bool lower, bool unit = false) {
-  return ir::linalg({.kind = Kind::SolveTriangular, .lower = lower, .unit = unit}, {triangle, b})[0];
-}
-
-/// Q[..., m, n] and R[..., n, n], for matrices with m >= n.
-std::pair<ir::Value, ir::Value> tall_qr(const ir::Value& a) {
-  const ir::Size& columns = a.shape().back();
-  const ir::Values factors = ir::linalg({.kind = Kind::Qr}, {a});
-  const Message message("lstsq", "the matrix is wider than it is tall");
-  return {with_length(factors[0], -1, columns, message), with_length(factors[1], -2, columns, message)};
-}
-
-ir::Value least_squares(const System& system) {
-  const auto [q, r] = tall_qr(system.a);
-  return triangular_solve(r, ir::matmul(ir::transposed(q), system.b), /*lower=*/false);
-}
-
-ir::Value shortest_solution(const System& system) {
-  const auto [q, r] = tall_qr(ir::transposed(system.a));
-  return ir::matmul(q, triangular_solve(ir::transposed(r), system.b, /*lower=*/true));
-}
-
-/// The greatest of values that are not negative, which is 0 if there are none.
-Expr greatest(const Expr& x, int axis) {
-  return maximum(wrap(ir::reduce_axes(ir::Monoid::Max, unwrap(x), {axis < 0 ? axis + x.ndim() : axis})), 0);
-}
-
-/// A magnitude to divide by, so that powers stay in range. Results do not depend on it, so neither do gradients.
-Expr as_unit(const Expr& size) { return wrap(ir::stop_gradient(unwrap(where(size > 0 && isfinite(size), size, 1)))); }
 
 /// Of the last `axes` axes.
 Expr euclidean_norm(const Expr& x, int axes) {
@@ -191,15 +123,6 @@ Expr cho_solve(const Expr& factor, const Expr& b, bool lower) {
   const ir::Value left = lower ? system.a : ir::transposed(system.a);
   return system.solution(
       triangular_solve(ir::transposed(left), triangular_solve(left, system.b, /*lower=*/true), /*lower=*/false));
-}
-
-Expr lstsq(const Expr& a, const Expr& b) {
-  const System system("lstsq", matrices_of("lstsq", a), b);
-  const ir::Size surplus = system.a.shape()[system.a.rank() - 2] - system.a.shape().back();
-  if (surplus.is_nonnegative()) return system.solution(least_squares(system));
-  if ((-surplus).is_nonnegative()) return system.solution(shortest_solution(system));
-  const ir::Value is_tall = ir::less_equal(ir::from_size(0), ir::from_size(surplus));
-  return system.solution(ir::cond(is_tall, {least_squares(system)}, {shortest_solution(system)})[0]);
 }
 
 }  // namespace abreast

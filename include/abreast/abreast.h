@@ -14,6 +14,7 @@
 #include "abreast/function.h"
 #include "abreast/grad.h"
 #include "abreast/linalg.h"
+#include "abreast/matrices.h"
 #include "abreast/profile.h"
 #include "abreast/random.h"
 #include "abreast/reductions.h"

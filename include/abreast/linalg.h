@@ -50,7 +50,7 @@ Expr det(const Expr& a);
 std::pair<Expr, Expr> slogdet(const Expr& a);
 /// The reduced Q and R.
 std::pair<Expr, Expr> qr(const Expr& a);
-/// For a of full rank: the x that minimises |a x - b|, or the shortest solution if a is wide.
+/// The shortest x that minimises |a x - b|, for a of any rank.
 Expr lstsq(const Expr& a, const Expr& b);
 /// Ascending eigenvalues, and eigenvectors as columns, of the symmetric matrix that one triangle of a describes.
 std::pair<Expr, Expr> eigh(const Expr& a, bool lower = true);

@@ -83,6 +83,7 @@ void bind_expr(nb::module_& m);
 void bind_ops(nb::module_& m);
 void bind_array_routines(nb::module_& m);
 void bind_special_functions(nb::module_& m);
+void bind_matrix_functions(nb::module_& m);
 void bind_random(nb::module_& m);
 void bind_loops(nb::module_& m);
 void bind_gradients(nb::module_& m);

@@ -65,6 +65,7 @@ NB_MODULE(_core, m) {
   bind_ops(m);
   bind_array_routines(m);
   bind_special_functions(m);
+  bind_matrix_functions(m);
   bind_random(m);
   bind_loops(m);
   bind_gradients(m);

@@ -99,7 +99,6 @@ constexpr Op<const Expr&> binary_ops[] = {
     OP(matmul, "a @ b."),
     OP(outer, "Of the last axes: (..., m) and (..., n) give (..., m, n)."),
     OP(solve, "The x of a @ x = b. b is a vector if it has one axis, and otherwise matrices."),
-    OP(lstsq, "For a of full rank: the x that minimises |a @ x - b|, or the shortest solution if a is wide."),
 };
 
 constexpr Op<const Axes&, bool> reductions[] = {
