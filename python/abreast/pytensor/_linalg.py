@@ -72,13 +72,16 @@ BATCHED: dict[str, Callable[..., Value]] = {
     "Eigh": _eigh,
     "EighGrad": _eigh_grad,
     "Eigvalsh": lambda op, *matrices: _eigh(op, *matrices)[0],
+    "Expm": lambda op, a: ab.expm(a),
     "MatrixInverse": lambda op, a: ab.matrix_inverse(a),
+    "MatrixPinv": lambda op, a: ab.pinv(a, 1e-15),
     "QR": _qr,
     "SLogDet": lambda op, a: ab.slogdet(a),
     "Solve": _solver(_solve),
     "SolveTriangular": _solver(
         lambda op, a, b: ab.solve_triangular(a, b, lower=op.lower, unit_diagonal=op.unit_diagonal)
     ),
+    "SVD": lambda op, a: ab.svd(a, op.full_matrices, op.compute_uv),
 }
 
 

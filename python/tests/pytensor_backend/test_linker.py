@@ -138,10 +138,9 @@ m = pt.matrix("m")
 @pytest.mark.parametrize(
     ("output", "text"),
     [
-        (pt.linalg.svd(m)[0], "SVD"),
-        (pt.gammainc(x, x), "GammaInc"),
-        (scan(lambda m: pt.linalg.expm(m), m[None]), "Expm"),
-        (pt.random.poisson(x), "PoissonRV"),
+        (pt.jv(0.5, m), "Jv"),
+        (pt.hyp2f1(1, 2, 3, x), "Hyp2F1"),
+        (pt.random.wald(1, 2), "WaldRV"),
         (pt.linalg.lstsq(m, m, -1)[2], "Lstsq"),
         (OwnDot()(m, m), "OwnDot"),
         (x * 1j, "complex"),

@@ -236,6 +236,10 @@ def test_linear_algebra(check, batch):
             linalg.solve_triangular(a, v, lower=True, b_ndim=1),
             linalg.solve_triangular(a, b, trans=1, unit_diagonal=True),
             linalg.cholesky(lower),
+            linalg.expm(a),
+            linalg.pinv(b),
+            linalg.svd(b, compute_uv=False),
+            abs(linalg.svd(b, full_matrices=False)[0]),
             linalg.cho_solve((linalg.cholesky(s, lower=False), False), b),
             pytensor.grad(linalg.cholesky(s).sum() + linalg.solve(a, b).sum() + linalg.det(a).sum(), a),
         ]
@@ -290,3 +294,12 @@ def test_if_else_evaluates_one_branch():
 def test_ops_that_only_change_gradients(check):
     gradient = pytensor.gradient
     check(lambda x: [gradient.zero_grad(x), gradient.disconnected_grad(x), gradient.grad_clip(x, -1, 1)], normal(2))
+
+
+def test_distribution_and_bessel_functions(check):
+    def build(a, x):
+        of_two = [pt.gammainc, pt.gammaincc, pt.gammaincinv, pt.gammainccinv, pt.ive, pt.kve, pt.owens_t]
+        of_one = [pt.erfcinv, pt.i0, pt.i1, pt.j0, pt.j1]
+        return [pt.betainc(a, 2, x), pt.betaincinv(a, 2, x), *(f(a, x) for f in of_two), *(f(x) for f in of_one)]
+
+    check(build, np.array([0.5, 3, 12]), np.array([0.2, 0.5, 0.9]))
