@@ -266,7 +266,14 @@ void Planner::plan_loop(const ir::NodePtr& node) {
     hand_over.to.push_back(memories[k].buffer);
   }
   emit(hand_over);
-  if (loop.until) {
+  planned.attempts = loop.role == op::Loop::Role::Attempts;
+  if (planned.attempts) {
+    // One wait gives both the `until` and the condition of the branch that follows.
+    const Size verdict = read_back(memories[states - 1]);
+    planned.stop = slots_(verdict);
+    release(buffers.back());
+    slots_.define(ir::symbol_of(results[states - 1]), verdict);
+  } else if (loop.until) {
     const Memory ends = Memory::dense(buffers.back(), loop.until.type());
     note_read_back("its `until`");
     planned.stop = slots_(read_back([&](Evaluator& evaluator) { return evaluator.group().load(ends, {}); }));
@@ -274,7 +281,7 @@ void Planner::plan_loop(const ir::NodePtr& node) {
     slots_.define(ir::symbol_of(results.back()), Size(index));
   }
   for (Compiled::Launch& each : std::span(compiled_.launches).subspan(first_launch))
-    each.seconds *= facts_.estimate(loop.trips);
+    each.seconds *= planned.attempts ? 1 : facts_.estimate(loop.trips);
   host_loops_.pop_back();
   open_->commands = outside;
   emit(std::move(planned));

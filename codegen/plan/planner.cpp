@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "ir/build.h"
+
 namespace abreast::codegen {
 namespace {
 
@@ -27,6 +29,19 @@ std::vector<int> kernels_in(std::span<const runtime::Command> commands) {
     if (const auto* launch = std::get_if<runtime::command::Launch>(&command.action)) kernels.push_back(launch->kernel);
   }
   return kernels;
+}
+
+/// The stack of chunks whose memory begins with just this value, or else the value.
+const Value& padded(const ir::Scope& scope, const Value& value) {
+  const auto* view = value.as<op::View>();
+  const Value& joined = view != nullptr ? value.operand(0) : value;
+  const op::Loop* map = joined.as<op::Reshape>() != nullptr ? as_map(joined.operand(0).node()) : nullptr;
+  if (map == nullptr || map->role != op::Loop::Role::Chunks || !scope.regions.contains(&joined.operand(0).node()))
+    return value;
+  const auto row = [](const Value& x) { return std::span(x.shape()).subspan(1); };
+  const bool is_start = view == nullptr || (value.rank() > 0 && view->axes == ir::identity_axes(value.rank()) &&
+                                            std::ranges::equal(row(value), row(joined)));
+  return is_start ? joined.operand(0) : value;
 }
 
 }  // namespace
@@ -196,7 +211,8 @@ std::vector<int> Planner::plan(const ir::Scope& scope, const std::vector<std::op
   ir::Values computed;
   for (std::size_t k = 0; k < scope.results.size(); ++k) {
     // A kernel can write a whole-tensor op's result in any order of axes, which spares a transposing copy.
-    const Value& value = scope.results[k];
+    const bool has_destination = k < destinations.size() && destinations[k];
+    const Value& value = has_destination ? scope.results[k] : padded(scope, scope.results[k]);
     Permuted permuted = as_permutation(value);
     const bool is_own = std::ranges::find(scope.nodes, permuted.source.node_ptr()) != scope.nodes.end();
     if (!is_own || routing_.storage().is_elementwise(scope, permuted.source.node()) ||
@@ -204,7 +220,7 @@ std::vector<int> Planner::plan(const ir::Scope& scope, const std::vector<std::op
       permuted = unpermuted(value);
     }
     computed.push_back(permuted.source);
-    open.results.push_back({value, permuted, k < destinations.size() ? destinations[k] : std::nullopt});
+    open.results.push_back({value, permuted, has_destination ? destinations[k] : std::nullopt});
   }
 
   const Storage storage = routing_.storage_of(scope, computed);

@@ -9,6 +9,20 @@ namespace abreast::codegen {
 
 namespace op = ir::op;
 
+namespace {
+
+bool makes_attempts(const ir::Node& node) {
+  return node.as<op::Loop>() != nullptr && node.as<op::Loop>()->role == op::Loop::Role::Attempts;
+}
+
+/// The host has the verdict at hand, and one branch fills the device.
+bool branches_on_attempts(const ir::Node& node) {
+  return node.as<op::Cond>() != nullptr &&
+         std::ranges::any_of(node.operands[0].node().operands, makes_attempts, &ir::Value::node);
+}
+
+}  // namespace
+
 void for_each_inner_node(const ir::Scope& scope, const ir::Node& node,
                          const std::function<void(const ir::Scope&, const ir::Node&)>& visit) {
   const auto regions = scope.regions.find(&node);
@@ -78,6 +92,7 @@ Route Routing::choose(const ir::Scope& scope, const ir::Node& node) {
     return is_long ? Route::LongPrefix : Route::Kernel;
   }
   if (!scope.regions.contains(&node)) return Route::Kernel;
+  if (makes_attempts(node) || branches_on_attempts(node)) return Route::Host;
   const auto* loop = node.as<op::Loop>();
   if (!fits_in_kernel(scope, node) || (loop != nullptr && loop->role == op::Loop::Role::Rounds)) return Route::Host;
 
@@ -236,7 +251,7 @@ bool Routing::fits_in_kernel(const ir::Scope& scope, const ir::Node& node) {
                                [&](const Size& extent) { return ir::bounds(extent, range_inside).upper.has_value(); });
   };
   return std::ranges::all_of(holders, [&](const ir::Node* holder) {
-    return holder->as<op::Argsort>() == nullptr && std::ranges::all_of(holder->types, is_bounded, &ir::Type::shape) &&
+    return holder->as<op::Argsort>() == nullptr && !makes_attempts(*holder) && std::ranges::all_of(holder->types, is_bounded, &ir::Type::shape) &&
            (holder->as<op::Linalg>() == nullptr || is_bounded(holder->operands[0].shape()));
   });
 }

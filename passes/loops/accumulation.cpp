@@ -24,16 +24,6 @@ std::optional<Monoid> monoid_of(const Value& value) {
   }
 }
 
-Value combine(Monoid monoid, const Value& a, const Value& b) {
-  const bool is_bool = a.dtype() == boolean;
-  switch (monoid) {
-    case Monoid::Product: return a * b;
-    case Monoid::Min: return ir::apply(is_bool ? Core::And : Core::Min, {a, b});
-    case Monoid::Max: return ir::apply(is_bool ? Core::Or : Core::Max, {a, b});
-    default: return a + b;
-  }
-}
-
 std::optional<Combine> combination_of(const Value& value) {
   if (const auto* update = value.as<op::Update>()) return update->combine;
   if (const auto* scatter = value.as<op::Scatter>()) return scatter->combine;
@@ -227,6 +217,16 @@ class ChainWalk {
 };
 
 }  // namespace
+
+Value combine(Monoid monoid, const Value& a, const Value& b) {
+  const bool is_bool = a.dtype() == boolean;
+  switch (monoid) {
+    case Monoid::Product: return a * b;
+    case Monoid::Min: return ir::apply(is_bool ? Core::And : Core::Min, {a, b});
+    case Monoid::Max: return ir::apply(is_bool ? Core::Or : Core::Max, {a, b});
+    default: return a + b;
+  }
+}
 
 bool Accumulation::is_sparse(const op::Loop& loop) const {
   const auto is_patches = [&](const Value& term) { return patches_of(term, loop).has_value(); };

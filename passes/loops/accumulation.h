@@ -26,6 +26,9 @@ struct Accumulation {
   Value running(const Value& initial, const op::Loop& loop, Stacker& stack) const;
 };
 
+/// One step of an accumulation.
+Value combine(Monoid monoid, const Value& a, const Value& b);
+
 /// Follows the cycle back from a state's next value. A product of floats does not count: regrouped, it can overflow
 /// where the loop does not, so it is left to be an affine recurrence.
 std::optional<Accumulation> find_accumulation(const op::Loop& loop, const Dependences& dependences,
