@@ -94,7 +94,7 @@ constexpr Pass specialising[] = {
     {"find_maps", find_maps, loops},
     {"parallelise", parallelise, loops},
     {"split_loops", split_loops, loops},
-    {"speculate", prepare_speculation, loops},
+    {"speculate", split_for_speculation, loops},
     {"find_maps", find_maps, loops},
     {"parallelise", parallelise, loops},  // for the parts of the loops that were split
     {"join_products", join_products, loops},
@@ -103,6 +103,7 @@ constexpr Pass specialising[] = {
     {"version_windows", version_windows, loops},
     {"pin_extents", pin_extents, has<op::Loop, op::MatMul, op::Linalg>},
     {"narrow_histories", narrow_histories, loops},
+    {"speculate", sum_for_speculation, loops},
     {"speculate", speculate, loops},
     {"bound_histories", bound_histories, may_stop_early},
     {"grow_histories", grow_histories, may_stop_early},

@@ -7,9 +7,12 @@
 #include "passes/loops/step.h"
 #include "passes/speculation/attempts.h"
 #include "passes/speculation/lasting_states.h"
+#include "passes/speculation/summed_products.h"
 
 namespace abreast::passes {
 namespace {
+
+enum class Outputs : std::uint8_t { Counted, Ignored };
 
 /// Finds the long recurrences that the host could run: those with only maps between them and its own scopes.
 class LongLoops {
@@ -17,15 +20,21 @@ class LongLoops {
   using Rule = std::function<std::optional<Values>(const NodePtr& loop, const Series::Maps& maps)>;
 
   LongLoops(const Program& program, ir::Assumptions& sizes, const ir::Target& target)
-      : program_(program), sizes_(sizes), target_(target) {}
+      : program_(program), sizes_(sizes), target_(target) {
+    if (std::ranges::any_of(ir::reachable(program.outputs), [&](const NodePtr& node) { return is_long(*node); }))
+      find(ir::arrange(program.outputs, {.runs = [&](const Size& trips) { return sizes.at_most(1, trips); }}), {});
+  }
 
-  Program rewrite(const Rule& rule) {
-    if (std::ranges::none_of(ir::reachable(program_.outputs), [&](const NodePtr& node) { return is_long(*node); }))
-      return program_;
-    find(ir::arrange(program_.outputs, {.runs = [&](const Size& trips) { return sizes_.at_most(1, trips); }}), {});
-    return ir::rewrite(program_, [&](const NodePtr& node, const Node& original) -> std::optional<Values> {
-      const auto place = places_.find(&original);
-      return place == places_.end() || !place->second ? std::nullopt : rule(node, *place->second);
+  /// Null if the node is not one of them.
+  const Series::Maps* maps_around(const Node& node) const {
+    const auto place = places_.find(&node);
+    return place != places_.end() && place->second ? &*place->second : nullptr;
+  }
+
+  Program rewrite(const Rule& rule) const {
+    if (places_.empty()) return program_;
+    return ir::rewrite(program_, [&](const NodePtr& node, const Node& original) {
+      return maps_around(original) ? rule(node, *maps_around(original)) : std::nullopt;
     });
   }
 
@@ -35,7 +44,7 @@ class LongLoops {
   };
 
   /// Nothing if the loop is better left as it is.
-  std::optional<Choice> choose(const NodePtr& node, const Series::Maps& maps) {
+  std::optional<Choice> choose(const NodePtr& node, const Series::Maps& maps, Outputs outputs = Outputs::Counted) {
     const op::Loop& loop = *node->as<op::Loop>();
     Ranges ranges({{}, ir::results_of(node)}, sizes_, Ranges::Empty::ProvesAnything);
     Size elements = 0;
@@ -49,7 +58,8 @@ class LongLoops {
     std::optional<HarmlessStep> step = state_elements ? HarmlessStep::of(node, sizes_, ranges) : std::nullopt;
     const auto work = step ? rounded_up(ranges, step->work(), cost::largest_speculated_step) : std::nullopt;
     if (!work) return std::nullopt;
-    const auto how = cost::speculation(target_, {*series, *work, *state_elements, !loop.outputs.empty(), is_f64});
+    const bool has_outputs = outputs == Outputs::Counted && !loop.outputs.empty();
+    const auto how = cost::speculation(target_, {*series, *work, *state_elements, has_outputs, is_f64});
     if (!how || !sizes_.at_most(how->steps_to_pay, loop.trips)) return std::nullopt;
     return Choice{std::move(*step), *how};
   }
@@ -97,7 +107,7 @@ class LongLoops {
 
 }  // namespace
 
-Program prepare_speculation(const Program& program, ir::Assumptions& sizes, Context& context) {
+Program split_for_speculation(const Program& program, ir::Assumptions& sizes, Context& context) {
   LongLoops loops(program, sizes, context.target);
   return loops.rewrite([&](const NodePtr& node, const Series::Maps& maps) -> std::optional<Values> {
     std::optional<Values> parts = cut_at_accumulations(*node, sizes);
@@ -111,6 +121,13 @@ Program prepare_speculation(const Program& program, ir::Assumptions& sizes, Cont
       return std::nullopt;
     remark(context, *node, "what accumulates over its recurrence is split off, since that never forgets");
     return parts;
+  });
+}
+
+Program sum_for_speculation(const Program& program, ir::Assumptions& sizes, Context& context) {
+  LongLoops loops(program, sizes, context.target);
+  return sum_products_in_steps(program, [&](const NodePtr& node) {
+    return loops.maps_around(*node) && loops.choose(node, *loops.maps_around(*node), Outputs::Ignored);
   });
 }
 

@@ -6,7 +6,10 @@
 namespace abreast::passes {
 
 /// Cuts the loops that `speculate` would take, so that what accumulates over a recurrence gets its own parallel form.
-ir::Program prepare_speculation(const ir::Program& program, ir::Assumptions& sizes, Context& context);
+ir::Program split_for_speculation(const ir::Program& program, ir::Assumptions& sizes, Context& context);
+
+/// Has those loops add up the small products of their outputs, which then need not be stored.
+ir::Program sum_for_speculation(const ir::Program& program, ir::Assumptions& sizes, Context& context);
 
 /// Runs each long recurrence that leaves the device idle in chunks, side by side, and checks their joins. The plain
 /// loop runs if they cannot be made to agree.
