@@ -1,5 +1,5 @@
-// A GPU has lanes to spare, so an attempt takes as long as one chunk and its warm-up, and many can be afforded. On a CPU
-// an attempt takes a good part of the plain loop's time, so a few short chunks go first.
+// A GPU has lanes to spare, so an attempt takes as long as one chunk and its warm-up, and many can be afforded. On a
+// CPU an attempt takes a good part of the plain loop's time, so a few short chunks go first.
 #include "cost/speculation.h"
 
 #include <algorithm>
@@ -36,9 +36,10 @@ std::optional<Speculation> on_gpu(const ir::Target& target, const Recurrence& lo
   // A warm-up that is shorter than the launches around it saves little.
   constexpr double shortest_warm_up = 96, longest_warm_up = 1024, shortest_chunk = 32, granule = 16;
   const double warm_up = granule * std::round(std::clamp(attempt, shortest_warm_up, longest_warm_up) / granule);
-  // Where units for f64 are scarce, the schedulers of a multiprocessor share them.
-  constexpr double scattered_reads = 1.5, slowdown_of_own_units = 16;
-  const double price = std::max(scattered_reads, loop.is_f64 ? target.f64_slowdown / slowdown_of_own_units : 1);
+  // Each lane waits for reads of its own. Where units for f64 are scarce, a multiprocessor's schedulers share them.
+  constexpr double in_company = 1.25, scattered_reads = 60, slowdown_of_own_units = 16;
+  const double price = std::max(in_company + (scattered_reads / step_nanoseconds),
+                                loop.is_f64 ? target.f64_slowdown / slowdown_of_own_units : 1);
   return Speculation{.steps_to_pay = steps_to_afford(attempt + (price * (warm_up + shortest_chunk))),
                      .chunks = std::llround(chunks),
                      .shortest_chunk = std::llround(shortest_chunk),
@@ -55,7 +56,8 @@ std::optional<Speculation> on_cpu(const ir::Target& target, const Recurrence& lo
   // A loop by itself gives the same bits with any number of threads, so it is cut for a small machine.
   constexpr double assumed_cores = 2, vector_step = 2.3, work_of_a_lane = 4096;
   const double cores = loop.series > 1 ? target.processors : assumed_cores;
-  const double lanes = loop.work > work_of_a_lane ? 1 : simd_lanes(target, loop.is_f64 ? sizeof(double) : sizeof(float));
+  const double lanes =
+      loop.work > work_of_a_lane ? 1 : simd_lanes(target, loop.is_f64 ? sizeof(double) : sizeof(float));
   // The steps that a core takes in the time of one by itself. Series side by side have some of that gain already.
   const double of_core = std::max(lanes / vector_step, 1.0);
   const double of_plain = std::max(std::min(loop.series, lanes * cores) * of_core / lanes, 1.0);

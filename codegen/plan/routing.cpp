@@ -251,7 +251,8 @@ bool Routing::fits_in_kernel(const ir::Scope& scope, const ir::Node& node) {
                                [&](const Size& extent) { return ir::bounds(extent, range_inside).upper.has_value(); });
   };
   return std::ranges::all_of(holders, [&](const ir::Node* holder) {
-    return holder->as<op::Argsort>() == nullptr && !makes_attempts(*holder) && std::ranges::all_of(holder->types, is_bounded, &ir::Type::shape) &&
+    return holder->as<op::Argsort>() == nullptr && !makes_attempts(*holder) &&
+           std::ranges::all_of(holder->types, is_bounded, &ir::Type::shape) &&
            (holder->as<op::Linalg>() == nullptr || is_bounded(holder->operands[0].shape()));
   });
 }

@@ -9,7 +9,10 @@ namespace abreast::passes {
 bool is_compound(const Node& node) { return ir::kind_of(node) == ir::OpKind::Whole || node.as<op::Loop>(); }
 
 Size work(const Node& node) {
-  if (const auto* loop = node.as<op::Loop>()) return loop->trips * cost::work_of_a_step;
+  // A loop with `until` may be given any number of steps.
+  constexpr std::int64_t endless = std::int64_t{1} << 32;
+  if (const auto* loop = node.as<op::Loop>())
+    return (loop->until ? ir::min(loop->trips, endless) : loop->trips) * cost::work_of_a_step;
   return ir::terms(node);
 }
 

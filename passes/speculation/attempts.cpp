@@ -366,7 +366,8 @@ class Attempts {
   const Series& series_;
   const cost::Speculation& how_;
   Size length_, chunks_, all_chunks_;
-  /// The states that only accumulate, of which each chunk has its own part; all others; and those that later steps read.
+  /// The states that only accumulate, of which each chunk has its own part; all others; and those that later steps
+  /// read.
   std::vector<Total> totals_;
   std::vector<int> noted_, checked_;
   std::int64_t scale_steps_ = scale_steps;

@@ -176,7 +176,7 @@ class HarmlessStep::Copy {
   ir::Substitution copies_;
 };
 
-std::optional<HarmlessStep> HarmlessStep::of(const NodePtr& loop, ir::Assumptions& sizes, Ranges& ranges) {
+std::optional<HarmlessStep> HarmlessStep::of(const NodePtr& loop, ir::Assumptions& sizes, Ranges& ranges) try {
   const auto runs = [&](const Size& trips) { return trips == loop->as<op::Loop>()->trips; };
   HarmlessStep step;
   step.loop_ = loop;
@@ -184,6 +184,8 @@ std::optional<HarmlessStep> HarmlessStep::of(const NodePtr& loop, ir::Assumption
   Survey survey(step, sizes, ranges);
   step.work_ = survey.work(step.step_);
   return survey.is_harmless() ? std::optional(std::move(step)) : std::nullopt;
+} catch (const ShapeError&) {
+  return std::nullopt;  // Its work overflows.
 }
 
 HarmlessStep::Results HarmlessStep::at(const Size& index, const Values& states) const {

@@ -14,7 +14,8 @@ class Series {
   /// Outermost first. With none there is one series.
   using Maps = std::vector<const op::Loop*>;
 
-  /// What the loop takes from the maps' steps is computed once for each series. Nothing if its shape differs among them.
+  /// What the loop takes from the maps' steps is computed once for each series. Nothing if its shape differs among
+  /// them.
   static std::optional<Series> of(Maps maps, const Values& captures);
 
   static Size count(const Maps& maps);

@@ -114,8 +114,7 @@ Program split_for_speculation(const Program& program, ir::Assumptions& sizes, Co
     if (!parts) return std::nullopt;
     const auto pays = [&](const NodePtr& part) {
       const auto* loop = part->as<op::Loop>();
-      return loop && loop->trips == node->as<op::Loop>()->trips && has_recurrence(*loop) &&
-             loops.choose(part, maps);
+      return loop && loop->trips == node->as<op::Loop>()->trips && has_recurrence(*loop) && loops.choose(part, maps);
     };
     if (std::ranges::none_of(ir::reachable(*parts, [&](const Node& made) { return made.id > node->id; }), pays))
       return std::nullopt;

@@ -14,6 +14,7 @@ struct Settings {
   std::optional<Device> device;
   bool compile_only = false;
   bool gradients = false;
+  bool only_long_loops = false;
   /// The most that planning and compiling one call may take; 0 for no limit.
   double compile_seconds = 5;
 };

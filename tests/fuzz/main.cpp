@@ -15,6 +15,7 @@
 #include <system_error>
 
 #include "tests/fuzz/checks.h"
+#include "tests/fuzz/long_loops.h"
 
 namespace abreast::fuzz {
 namespace {
@@ -100,7 +101,8 @@ void report(std::uint64_t seed, int status, const Plan& plan) {
   fmt::print("\nseed {}, shrunk:\n", seed);
   const bool hangs = WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM;
   wait_for(spawn(/*quiet=*/false, [&] {
-    const bool has_parts = !is_recurrence(plan.recipe(seed), plan.settings);
+    const bool has_parts =
+        !is_recurrence(plan.recipe(seed), plan.settings) && !is_long_loop(plan.recipe(seed), plan.settings);
     const Recipe recipe = hangs || !has_parts ? plan.recipe(seed) : shrink(plan.recipe(seed), plan, status);
     fmt::print("{}", describe(recipe, plan.settings));
     if (!hangs && status_of(recipe, plan, /*quiet=*/false) == 0) fmt::print("It does not fail when run alone.\n");
@@ -180,6 +182,7 @@ int main(int argc, char** argv) {
                  "The most that compiling may take; 0 for no limit");
   app.add_flag("--compile-only", plan.settings.compile_only, "Compile without running, which needs no GPU");
   app.add_flag("--grad", plan.settings.gradients, "Check the programs' gradients");
+  app.add_flag("--long-loops", plan.settings.only_long_loops, "Only long true recurrences, beside their plain loops");
   app.add_flag("!--no-shrink", plan.shrink, "Only list the seeds that fail");
   app.add_flag("--show", plan.show, "Print each program before it runs");
   CLI11_PARSE(app, argc, argv);
