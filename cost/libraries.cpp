@@ -33,7 +33,7 @@ Orders gpu_orders(Kind kind, DType dtype) {
 Orders cpu_orders(Kind kind) {
   switch (kind) {
     case Kind::Qr: return {.few = 8, .many = 32};
-    case Kind::Svd: return {.few = 8, .many = 32};
+    case Kind::Svd: return {.few = 8, .many = 24};
     case Kind::Inverse: return {.few = 8, .many = 60};
     default: return {.few = 8, .many = 64};
   }

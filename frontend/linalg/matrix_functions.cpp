@@ -24,6 +24,13 @@ namespace {
 /// From this order on, a Lyapunov equation is too large to solve as one linear system.
 constexpr std::int64_t least_doubled_order = 10;
 
+/// From this order on, the exponentials of a batch are squared together, as often as any needs. The products can then
+/// go to a library, which they cannot while each has a loop of its own length.
+constexpr std::int64_t least_batched_order = 49;
+
+/// A value for each matrix, as one that broadcasts to its entries.
+Expr for_each_entry(const Expr& x) { return expand_dims(x, {-2, -1}); }
+
 Expr one_norm(const Expr& a) { return stop_gradient(greatest(sum(abs(a), -2), -1)); }
 
 /// 2^-n, exactly, for a whole float n within the range of exponents.
@@ -35,17 +42,24 @@ Expr halved(const Expr& n) {
 /// 1 + change, squared so often. Each 1 of the diagonal is kept apart until its entry has decayed, since a slow rate
 /// beside a fast one would otherwise be lost in its rounding.
 Expr squared(const Expr& change, const Expr& times) {
-  const auto step = [](const Expr& x, const Expr& ones) {
-    const Expr decayed = where(diagonal(x) < -0.5, ones, 0);
-    const Expr rest = x + diag(decayed), kept = ones - decayed;
-    return Exprs{matmul(rest, rest) + rest * (expand_dims(kept, 1) + kept), kept};
+  const Expr on_diagonal = cast(wrap(identity_like(unwrap(change))), boolean);
+  const auto plus_diagonal = [&](const Expr& x, const Expr& entries) {
+    return where(on_diagonal, x + expand_dims(entries, -1), x);
   };
-  const Exprs last =
-      foldl(step, {.outputs_info = {change, ones_like(diagonal(change))}, .n_steps = times, .name = "squaring"});
-  return last[0] + diag(last[1]);
+  const auto step = [&](const Expr& turn, const Expr& x, const Expr& ones) {
+    const Expr decayed = where(diagonal(x, 0, -2, -1) < -0.5, ones, 0);
+    const Expr rest = plus_diagonal(x, decayed), kept = ones - decayed;
+    const Expr square = matmul(rest, rest) + rest * (expand_dims(kept, -1) + expand_dims(kept, -2));
+    return Exprs{times.ndim() == 0 ? square : where(for_each_entry(turn < times), square, rest), kept};
+  };
+  const Expr turns = arange(times.ndim() == 0 ? times : greatest(flatten(times), 0));
+  const Exprs last = foldl(
+      step,
+      {.sequences = {turns}, .outputs_info = {change, ones_like(diagonal(change, 0, -2, -1))}, .name = "squaring"});
+  return plus_diagonal(last[0], last[1]);
 }
 
-/// Of one matrix. It is halved until Taylor's polynomial is exact to rounding, and that is then squared as often. The
+/// Each matrix is halved until Taylor's polynomial is exact to rounding, and that is then squared as often. The
 /// polynomial is one in the cube (Paterson and Stockmeyer), so it needs no solve and few products.
 Expr exponential_of(const Expr& a) {
   const bool is_single = a.dtype() == f32;
@@ -57,7 +71,7 @@ Expr exponential_of(const Expr& a) {
   };
   // The first halvings only keep the cube in range.
   const Expr first_halvings = halvings_for(log2(one_norm(a)) - (is_single ? 40 : 330));
-  const Expr first = a * halved(first_halvings);
+  const Expr first = a * for_each_entry(halved(first_halvings));
   const Expr second = matmul(first, first);
   const Expr third = matmul(second, first);
   // Each term that is left out is a product of squares and at most one cube. Their norms may be far below the powers of
@@ -65,7 +79,7 @@ Expr exponential_of(const Expr& a) {
   const Expr log_root = log2(one_norm(second)) / 2;
   const Expr log_size = maximum(log_root, ((degree - 2) * log_root + log2(one_norm(third))) / (degree + 1));
   const Expr halvings = halvings_for(log_size - std::log2(reach));
-  const Expr scale = halved(halvings);
+  const Expr scale = for_each_entry(halved(halvings));
   const Exprs powers = {wrap(identity_like(unwrap(a))), first * scale, second * (scale * scale),
                         third * (scale * scale * scale)};
 
@@ -126,15 +140,18 @@ ir::Value lyapunov_by_doubling(const ir::Value& a, const ir::Value& q) {
                  {x + matmul(matmul(power, x), matrix_transpose(power)), square});
   };
   const Exprs last = foldl(step, {.outputs_info = {wrap(q), wrap(a)}, .n_steps = 64, .name = "doubling"});
-  return unwrap(where(expand_dims(has_died(last[1]), {-2, -1}), last[0], std::numeric_limits<double>::quiet_NaN()));
+  return unwrap(where(for_each_entry(has_died(last[1])), last[0], std::numeric_limits<double>::quiet_NaN()));
 }
 
 }  // namespace
 
 Expr expm(const Expr& a) {
   const ir::Value x = in_floats(squares_of("expm", a));
-  return map_items(
-      batch_of(x), {wrap(x)}, [](const Expr& /*place*/, const Exprs& item) { return exponential_of(item[0]); }, "expm");
+  if (x.rank() == 2) return exponential_of(wrap(x));
+  const auto of_item = [](const Expr& /*place*/, const Exprs& item) { return exponential_of(item[0]); };
+  const auto one_by_one = [&] { return ir::Values{unwrap(map_items(batch_of(x), {wrap(x)}, of_item, "expm"))}; };
+  const auto together = [&] { return ir::Values{unwrap(exponential_of(wrap(x)))}; };
+  return wrap(choose_by_size(rows_of(x), least_batched_order, one_by_one, together)[0]);
 }
 
 Expr matrix_power(const Expr& a, const Expr& n) {

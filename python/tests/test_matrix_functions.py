@@ -170,6 +170,7 @@ DIFFERENTIATED = {
     "pinv": lambda a: [ab.pinv(a), ab.pinv(a[:, :1] @ a[:1]), ab.pinv((a[:, :2] @ a[:2]).T)],
     "lstsq": lambda a: [ab.lstsq(a, a[:, 0] ** 2), ab.lstsq(a[:, :2] @ a[:2], a**2)],
     "lu": lambda a: [*ab.lu(a), *ab.lu(a.T), ab.lu_solve(ab.lu_factor(a[:3]), a[4], 1)],
+    "batched expm": lambda a: [ab.expm(ab.pad(ab.stack([a[2:], a[:3] / 9]), [(0, 0), (0, 46), (0, 46)]))[:, :3, :3]],
     "expm": lambda a: [ab.expm(a[:3]), ab.expm(ab.stack([a[2:], 0.01 * a[:3]]))],
     "others": lambda a: [ab.matrix_power(a[:3], a.shape[1]), ab.solve_discrete_lyapunov(a[:3] / 4, a[2:])],
     "doubling": lambda a: [ab.solve_discrete_lyapunov(ab.kron(a @ a.T, a[:2, :2]) / 200, ab.eye(10))],
