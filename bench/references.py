@@ -5,7 +5,7 @@ A reference takes the sampled positions, the inputs and the job's options. Its o
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from math import exp, inf, sqrt
+from math import exp, factorial, inf, sqrt
 from statistics import NormalDist
 
 import numpy as np
@@ -130,6 +130,18 @@ def solve(items: Array, matrices: Array, vectors: Array) -> Expected:
 
 def cholesky(items: Array, matrices: Array) -> Expected:
     return Expected([np.linalg.cholesky(wide(matrices[items]))])
+
+
+def svd(items: Array, matrices: Array) -> Expected:
+    """The values, and the nearest orthogonal matrix, which needs all the vectors but not their signs."""
+    u, values, vh = np.linalg.svd(wide(matrices[items]))
+    return Expected([values, u @ vh])
+
+
+def expm(items: Array, matrices: Array) -> Expected:
+    a = wide(matrices[items]) / 64
+    terms = [np.linalg.matrix_power(a, k) / factorial(k) for k in range(16)]
+    return Expected([np.linalg.matrix_power(np.sum(terms, 0), 64)])
 
 
 def product(items: Array, a: Array, b: Array) -> Expected:

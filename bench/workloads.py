@@ -148,6 +148,15 @@ def _linear_algebra(scale: Scale) -> Iterator[Workload]:
         inputs, target = [Input("f32", (n, order, order))], within(1.3) if order <= 32 else Target(3)
         yield Workload(name, references.inverse, inputs, n, target, Target(cpu_speedup), tolerance=SOLVER_TOLERANCE)
 
+    n = scale.large(10**6, quick=32)
+    for reference in (references.svd, references.expm):
+        for dtype, order in (("f32", 3), ("f64", 3), ("f32", 6), ("f64", 6)):
+            name, inputs = f"{reference.__name__}/{dtype}x{order}", [Input(dtype, (n, order, order))]
+            yield Workload(name, reference, inputs, n, Target(10), Target(10))
+
+    n, target = scale.large(1024, cpu_divisor=2, quick=64), within(1.15, BEST_PEER)
+    yield Workload("svd/large", references.svd, [Input("f64", (1, n, n))], 1, target, target)
+
     n, target = scale.large(4096, cpu_divisor=1, quick=96), within(1.1, BEST_PEER)
     # TF32 would give an error near 3e-4.
     yield Workload("product", references.product, [Input("f32", (n, n))] * 2, n, target, target, tolerance=2e-5)

@@ -149,6 +149,20 @@ Program cholesky(const Job& job) {
   return {{matrices}, {ab::scan([](Expr A) { return ab::cholesky(A); }, {.sequences = {matrices}})}};
 }
 
+Program svd(const Job& job) {
+  const Expr matrices = input(job, 0, "matrices");
+  const auto step = [](Expr A) {
+    const auto [u, s, vh] = ab::svd(A, /*full_matrices=*/false);
+    return Exprs{s, ab::matmul(u, vh)};
+  };
+  return {{matrices}, ab::scan(step, {.sequences = {matrices}})};
+}
+
+Program expm(const Job& job) {
+  const Expr matrices = input(job, 0, "matrices");
+  return {{matrices}, {ab::scan([](Expr A) { return ab::expm(A); }, {.sequences = {matrices}})}};
+}
+
 Program product(const Job& job) {
   const Expr A = input(job, 0, "A"), B = input(job, 1, "B");
   return {{A, B}, {ab::dot(A, B)}};
@@ -188,6 +202,7 @@ Programs core_programs() {
       {"chain", chain},
       {"cholesky", cholesky},
       {"column_sum", column_sum},
+      {"expm", expm},
       {"garch_grad", garch_grad},
       {"garch_grad_single", garch_grad_single},
       {"gram_inverse", gram_inverse},
@@ -205,6 +220,7 @@ Programs core_programs() {
       {"rolling_ols", rolling_ols},
       {"row_softmax", row_softmax},
       {"solve", solve},
+      {"svd", svd},
   };
 }
 

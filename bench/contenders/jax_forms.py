@@ -183,6 +183,11 @@ def _only(function: Callable[..., Value], name: str = "jit") -> Callable[[Job], 
     return lambda _: {name: lambda *arguments: function(*arguments)}
 
 
+def _svd(a: Value) -> tuple[Value, Value]:
+    u, values, vh = jnp.linalg.svd(a, full_matrices=False)
+    return values, u @ vh
+
+
 PROGRAMS: dict[str, Callable[[Job], Forms]] = {
     "gram_inverse": gram_inverse,
     "gram_inverse_grad": gram_inverse_grad,
@@ -201,6 +206,8 @@ PROGRAMS: dict[str, Callable[[Job], Forms]] = {
     "inverse": _only(jnp.linalg.inv),
     "solve": _only(jax.vmap(jnp.linalg.solve)),
     "cholesky": _only(partial(lax.linalg.cholesky, symmetrize_input=False)),
+    "svd": _only(_svd),
+    "expm": _only(jax.scipy.linalg.expm),
     "product": _only(jnp.matmul),
     "garch_grad": garch_grad,
     "garch_grad_single": lambda _: unrolled(_garch_gradient, (1, 8)),

@@ -42,6 +42,11 @@ def _rnn_layer(w: Value, u: Value) -> Value:
 
 
 # Those that the compiler can fuse.
+def _svd(a: Value) -> Value:
+    u, values, vh = torch.linalg.svd(a, full_matrices=False)
+    return values, u @ vh
+
+
 FUSIBLE: dict[str, Program] = {
     "chain": lambda x: torch.sin(x) * torch.exp(-x * x) + torch.tanh(0.5 * x),
     "mean_std": lambda x: torch.std_mean(x, correction=0)[::-1],
@@ -54,6 +59,8 @@ SINGLE_OPS: dict[str, Program] = {
     "inverse": lambda a: torch.linalg.inv_ex(a)[0],
     "solve": lambda a, b: torch.linalg.solve_ex(a, b)[0],
     "cholesky": lambda a: torch.linalg.cholesky_ex(a)[0],
+    "svd": _svd,
+    "expm": torch.linalg.matrix_exp,
     "product": torch.matmul,
 }
 
