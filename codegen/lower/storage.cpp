@@ -79,6 +79,14 @@ int count_reads(const ir::Scope& scope, const Node& node, const Value& captured,
   return std::min(reads, 2);
 }
 
+/// Whether the steps of a map, or of the maps within it, hold a reduction.
+bool takes_sums(const ir::Scope& scope, const Node& map) {
+  const ir::Scope& body = scope.regions.at(&map)[0];
+  return std::ranges::any_of(body.nodes, [&](const ir::NodePtr& node) {
+    return node->as<op::Reduce>() != nullptr || (as_map(*node) != nullptr && takes_sums(body, *node));
+  });
+}
+
 }  // namespace
 
 class StorageChoice {
@@ -230,9 +238,12 @@ class StorageChoice {
       return;
     }
     const int reads = count_reads(scope_, node, value, {});
-    if (reads > 0)
-      reach(value, path_of_sweep(value.shape()),
-            std::max(access.repetition, reads > 1 ? Repetition::Some : Repetition::None));
+    if (reads == 0) return;
+    // Each read of a join tests which part it falls in, and that would be done for every term of every window.
+    const bool is_summed_join = host_ != nullptr && viewed(value).as<op::Concat>() != nullptr &&
+                                as_map(node) != nullptr && takes_sums(scope_, node);
+    const Repetition repeated = is_summed_join ? Repetition::Many : Repetition::Some;
+    reach(value, path_of_sweep(value.shape()), std::max(access.repetition, reads > 1 ? repeated : Repetition::None));
   }
 
   StoragePlanner& planner_;

@@ -3,6 +3,7 @@
 
 #include "abreast/arrays.h"
 #include "abreast/blocks.h"
+#include "abreast/convolution.h"
 #include "abreast/debugging.h"
 #include "abreast/derivatives.h"
 #include "abreast/device.h"

@@ -1,4 +1,4 @@
-// The functions of abreast/arrays.h.
+// The functions of abreast/arrays.h and convolution.h.
 #include "arguments.h"
 
 namespace abreast::python {
@@ -106,6 +106,31 @@ void bind_searching(nb::module_& m) {
       "How often each of 0, 1, 2, ... occurs. `length` fixes the number of bins, which otherwise depends on the data.");
 }
 
+void bind_convolutions(nb::module_& m) {
+  const auto overlap = [](const nb::str& mode) {
+    return static_cast<Overlap>(to_choice("mode", mode, {"full", "same", "valid"}));
+  };
+  const auto of_vectors = [&](const char* name, auto op, const char* mode, const char* doc) {
+    m.def(
+        name, [=](const Expr& a, const Expr& v, const nb::str& given) { return op(a, v, overlap(given)); }, "a"_a,
+        "v"_a, "mode"_a = mode, doc);
+  };
+  of_vectors("convolve", convolve, "full", "Of vectors. `mode` is 'full', 'same' or 'valid'.");
+  of_vectors("correlate", correlate, "valid", "As `convolve`, with v reversed.");
+  const auto of_matrices = [&](const char* name, auto op, const char* doc) {
+    m.def(
+        name,
+        [=](const Expr& a, const Expr& v, const nb::str& mode, const nb::str& boundary, const Expr& fillvalue) {
+          const int choice = to_choice("boundary", boundary, {"fill", "wrap", "symm"});
+          return op(a, v, overlap(mode), static_cast<Boundary>(choice), fillvalue);
+        },
+        "a"_a, "v"_a, "mode"_a = "full", "boundary"_a = "fill", "fillvalue"_a = 0, doc);
+  };
+  of_matrices("convolve2d", convolve2d,
+              "Of matrices. `mode` is 'full', 'same' or 'valid', and `boundary` 'fill', 'wrap' or 'symm'.");
+  of_matrices("correlate2d", correlate2d, "As `convolve2d`, with v reversed along both axes.");
+}
+
 }  // namespace
 
 void bind_array_routines(nb::module_& m) {
@@ -113,6 +138,7 @@ void bind_array_routines(nb::module_& m) {
   bind_elementwise(m);
   bind_along_axes(m);
   bind_searching(m);
+  bind_convolutions(m);
 }
 
 }  // namespace abreast::python
