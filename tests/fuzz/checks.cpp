@@ -8,6 +8,7 @@
 
 #include "abreast/files.h"
 #include "frontend/expr_access.h"
+#include "frontend/function/annotations.h"
 #include "ir/interpreter.h"
 #include "ir/text.h"
 #include "ir/verify.h"
@@ -121,7 +122,7 @@ std::string describe(const Expr& input, const Argument& argument) {
 }  // namespace
 
 ir::Program program_of(const std::vector<Expr>& inputs, const std::vector<Expr>& outputs) {
-  return {frontend::unwrap(inputs), passes::stabilise(frontend::unwrap(outputs))};
+  return {frontend::unwrap(inputs), passes::stabilise(frontend::without_annotations(frontend::unwrap(outputs)))};
 }
 
 Arrays values_of(const Arguments& arguments) {

@@ -124,6 +124,14 @@ class Generator {
   void linear_algebra();
   void draw();
 
+  // routines.cpp
+  /// Within [-1, 1], and not NaN.
+  Expr finite(const Shape& shape, DType type);
+  void array_routine();
+  void special_function();
+  void matrix_function();
+  void looped_draw();
+
   // indexing.cpp
   void creation();
   void rearrangement();

@@ -41,6 +41,14 @@ void Generator::function_of_one() {
                                                            {erfc, anywhere},
                                                            {erfcx, anywhere},
                                                            {erfinv, unit},
+                                                           {erfcinv, {1, 0.875}},
+                                                           {ndtr, anywhere},
+                                                           {log_ndtr, anywhere},
+                                                           {ndtri, {0.5, 0.375}},
+                                                           {i0e, positive},
+                                                           {i1e, positive},
+                                                           {j0, unit},
+                                                           {j1, anywhere},
                                                            {gamma, positive},
                                                            {lgamma, positive},
                                                            {digamma, positive},
@@ -189,11 +197,7 @@ void Generator::linear_algebra() {
   const Shape square = joined(batch, {order, order});
   const Shape sides = joined(batch, {order, fixed(dice_.between(1, 3))});
   const DType type = float_type();
-  const auto finite = [&](const Shape& shape) {
-    const Expr x = tame(operand(shape, type));
-    return where(isnan(x), 0, x);
-  };
-  const Expr noise = finite(square);
+  const Expr noise = finite(square, type);
   const Expr n = cast(order.size, type);
   const Expr dominant = noise + (n + 1) * eye(order.size, type);
   const Expr general = dice_.percent(50) ? flip(dominant, -2) : dominant;
@@ -205,18 +209,18 @@ void Generator::linear_algebra() {
   };
   switch (kind) {
     case 0: return add(matrix_inverse(dice_.percent(50) ? general : gram), square);
-    case 1: return add(solve(general, finite(sides)), sides);
-    case 2: return add(matmul(matrix_inverse(general), finite(sides)), sides);
+    case 1: return add(solve(general, finite(sides, type)), sides);
+    case 2: return add(matmul(matrix_inverse(general), finite(sides, type)), sides);
     case 3: {
       const TriangularOptions options{lower, dice_.percent(50), dice_.percent(30)};
-      return add(solve_triangular(dominant / (n + 1), finite(sides), options), sides);
+      return add(solve_triangular(dominant / (n + 1), finite(sides, type), options), sides);
     }
     case 4: return add(cholesky(dominant, lower), square);
-    case 5: return add(cho_solve(cholesky(gram, lower), finite(sides), lower), sides);
+    case 5: return add(cho_solve(cholesky(gram, lower), finite(sides, type), lower), sides);
     case 6: return add(dice_.percent(50) ? det(general / (n + 1)) : log(det(gram / (n + 1))), batch);
     case 7: return add_both(slogdet(general), batch, batch);
     case 8: return add_both(qr(dominant), square, square);
-    case 9: return add(lstsq(concatenate({dominant, noise}, -2), tile(finite(sides), {2, 1})), sides);
+    case 9: return add(lstsq(concatenate({dominant, noise}, -2), tile(finite(sides, type), {2, 1})), sides);
     default:  // The eigenvalues are kept apart.
       return add_both(eigh(noise / (n + 1) + diag(3 * cast(arange(order.size), type)), lower), joined(batch, {order}),
                       square);
