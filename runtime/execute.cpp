@@ -167,7 +167,8 @@ class Execution {
                            .shared_bytes = slots_(command.shared_bytes),
                            .grain = slots_(command.grain),
                            .buffers = span_of(buffers),
-                           .scalars = span_of(scalars)};
+                           .scalars = span_of(scalars),
+                           .is_cooperative = plan_.kernels[command.kernel].is_cooperative};
     submit([&] { queue_.launch(launch); },
            [&] {
              return Span(Event::Kind::kernel, fmt::format("kernel {}", command.kernel), slots_(command.bytes),

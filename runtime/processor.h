@@ -32,6 +32,7 @@ struct Launch {
   std::int64_t blocks = 0, shared_bytes = 0, grain = 1;
   std::span<void* const> buffers;
   std::span<const std::int64_t> scalars;
+  bool is_cooperative = false;
 };
 
 /// No extent is 0, and each `leading` is at least the length of a stored row.

@@ -20,6 +20,8 @@ struct KernelSource {
   /// CUDA C or LLVM IR.
   std::string text;
   int threads = 1;
+  /// Its blocks wait for one another, so the GPU must run all of them at once, or none.
+  bool is_cooperative = false;
 };
 
 /// Runs the blocks [first, end) of `blocks`, in order. `shared` is this caller's own, and is aligned to 64 bytes.

@@ -16,6 +16,7 @@
 #include "codegen/cpu/offsets.h"
 #include "codegen/cpu/writer.h"
 #include "codegen/divergence.h"
+#include "ir/failure.h"
 #include "runtime/toolchain.h"
 
 namespace abreast::codegen::cpu {
@@ -154,6 +155,7 @@ attributes #0 = {{ nounwind "prefer-vector-width"="{7}" "min-legal-vector-width"
       case Code::Shuffle: return define(id, shuffle(operand(id, 0), operand(id, 1), instruction.count));
       case Code::ShuffleXor: return define(id, shuffle_xor(operand(id, 0), instruction.number));
       case Code::Barrier: return;  // lanes run in lock step
+      case Code::Fence: ir::bug("blocks of a CPU's kernel wait for one another");
     }
   }
 

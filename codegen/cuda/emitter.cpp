@@ -66,7 +66,7 @@ class Emitter {
         if (!std::exchange(shares, true)) line("extern __shared__ uint4 shared[];");
         line(fmt::format("{0}* const {1} = ({0}*)shared;", type, buffer_name(number)));
       } else if (buffer.written) {
-        parameters += fmt::format("    {}* {},\n", type, buffer_name(number));
+        parameters += fmt::format("    {}{}* {},\n", buffer.polled ? "volatile " : "", type, buffer_name(number));
       } else {
         parameters += fmt::format("    const {}* __restrict__ {},\n", type, buffer_name(number));
       }
@@ -155,6 +155,7 @@ class Emitter {
       case Code::Exit: return line("return;");
       case Code::Shuffle: return emit_shuffle(id, "__shfl_sync", operand(id, 1).text, context);
       case Code::ShuffleXor: return emit_shuffle(id, "__shfl_xor_sync", std::to_string(instruction.number), context);
+      case Code::Fence: return line(prelude_.call("fence", "") + ';');
       case Code::Barrier:
         return line(instruction.count > warp ? "__syncthreads();"
                                              : fmt::format("__syncwarp({});", members(instruction.count, context)));

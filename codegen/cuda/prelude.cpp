@@ -90,6 +90,13 @@ __device__ void add_atomically(f32* place, f32 term) {
   }
 }
 )"},
+    Helper{"fence", R"(
+#if __CUDA_ARCH__ >= 700
+__device__ void fence() { asm volatile("fence.acq_rel.gpu;" ::: "memory"); }
+#else
+__device__ void fence() { __threadfence(); }
+#endif
+)"},
     Helper{"claim", R"(
 // The read spares the threads that fail later from queuing for the atomic.
 __device__ bool claim(i64* status, u64 code) {

@@ -108,6 +108,11 @@ void Builder::accumulate(const Memory& memory, Core how, Id value) {
           .number = buffer});
 }
 
+void Builder::will_poll(const Memory& memory) {
+  Buffer& buffer = built_.kernel.buffers[buffer_of(memory)];
+  buffer.written = buffer.polled = true;
+}
+
 void Builder::prefetch(const Memory& memory) {
   append(
       {.code = Code::Prefetch, .type = memory.dtype, .operands = {index(memory.offset)}, .number = buffer_of(memory)});
@@ -175,6 +180,12 @@ void Builder::loop(const Size& trips, const std::function<void(const Size&)>& bo
 }
 
 void Builder::break_if(Id condition) { append({.code = Code::Break, .operands = {condition}}); }
+
+void Builder::repeat_until(const std::function<Id()>& body) {
+  Instruction loop{.code = Code::For, .type = built_.kernel.index_type, .operands = {index(0), index(1), index(0)}};
+  loop.body = build_body(false, frequency(), [&] { break_if(body()); });
+  built_.runs[append(std::move(loop))] = 1;
+}
 
 void Builder::fail(int failure, std::vector<Id> details) {
   append({.code = Code::Fail, .operands = std::move(details), .number = failure});

@@ -78,6 +78,8 @@ class Builder {
   /// The size as an i64 value, and back.
   Id integer(const Size& size);
   Size as_size(Id value);
+  /// From now on, `as_size` gives only sizes that `integer` is yet to be given.
+  void forget_sizes_of_values() { sizes_.clear(); }
   /// An i64 value that is known to lie in [0, upper], as the same size each time.
   Size bounded_size(Id value, const Size& upper);
   /// An integer value that is known to lie in [lower, upper], where lower >= 0.
@@ -97,6 +99,8 @@ class Builder {
   void prefetch(const Memory& memory);
   /// Must precede the first load from a plan's buffer that is read and then stored to.
   void will_change(const Memory& memory) { built_.kernel.buffers[buffer_of(memory)].written = true; }
+  /// Likewise for a buffer through which blocks signal to one another.
+  void will_poll(const Memory& memory);
   /// Loads and stores go where this sends them, until it is replaced.
   void redirect(std::function<Memory(const Memory&)> place) { redirect_ = std::move(place); }
   Id variable(Id initial);
@@ -113,6 +117,8 @@ class Builder {
   void loop(const Size& trips, const std::function<void(const Size&)>& body, std::optional<int> unroll = std::nullopt,
             const std::optional<Size>& expected = std::nullopt);
   void break_if(Id condition);
+  /// Runs the body until the condition that it gives holds.
+  void repeat_until(const std::function<Id()>& body);
   void fail(int failure, std::vector<Id> details);
   void exit();
 
@@ -120,6 +126,7 @@ class Builder {
   Id shuffle(Id value, const Size& lane, int lanes);
   Id shuffle_xor(Id value, int bits, int lanes);
   void barrier(int lanes);
+  void fence() { append({.code = Code::Fence}); }
 
   /// Drops dead code, and the arguments and buffers that only it used.
   Built finish() &&;
@@ -162,6 +169,8 @@ class Builder {
   Id materialise_terms(const Size& size, DType type);
   Id materialise_host(const Size& size, DType type);
   Id materialise(const ir::Atom& atom, DType type);
+  /// The dividend of the block's first thread, if that plainly gives all its threads the same quotient.
+  Size first_of_block(const Size& dividend, const Size& divisor);
   /// The narrowest type in which both sizes can be compared or divided.
   DType exact_type(const Size& a, const Size& b);
   Size symbol_for(Id value, bool nonnegative, ir::Bounds range);
@@ -181,7 +190,7 @@ class Builder {
   /// The values of sizes less their constant parts, which neighbouring elements share.
   std::map<DType, std::unordered_map<Size, Id>> sums_;
   std::unordered_set<Size> ranges_needed_;
-  std::optional<Size> block_;
+  std::optional<Size> thread_, block_;
   std::function<Memory(const Memory&)> redirect_;
   double work_ = 0;
   bool index_type_suffices_ = true;

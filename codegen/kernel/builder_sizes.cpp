@@ -54,8 +54,11 @@ Size Builder::symbol_for(Id value, bool nonnegative, ir::Bounds range) {
 
 Size Builder::thread() {
   if (threads() == 1) return 0;
-  const Id id = numbered({.code = Code::Thread, .type = built_.kernel.index_type}, 0);
-  return sizes_.contains(id) ? sizes_.at(id) : symbol_for(id, true, {Size(0), Size(threads() - 1)});
+  if (!thread_) {
+    const Id id = numbered({.code = Code::Thread, .type = built_.kernel.index_type}, 0);
+    thread_ = symbol_for(id, true, {Size(0), Size(threads() - 1)});
+  }
+  return *thread_;
 }
 
 Size Builder::block() {
@@ -163,6 +166,16 @@ Id Builder::materialise_host(const Size& size, DType type) {
   return sum;
 }
 
+Size Builder::first_of_block(const Size& dividend, const Size& divisor) {
+  const auto is_aligned = [&](const Size& size) {
+    const auto is_multiple = [&](const ir::Term& term) { return term.coefficient % threads() == 0; };
+    return size.offset() % threads() == 0 && std::ranges::all_of(size.terms(), is_multiple);
+  };
+  if (!thread_ || !is_aligned(divisor) || !dividend.depends_on(*thread_->symbol())) return dividend;
+  const Size first = dividend - *thread_;
+  return is_aligned(first) ? first : dividend;
+}
+
 Id Builder::materialise(const ir::Atom& atom, DType type) {
   if (atom.kind == ir::Atom::Kind::Symbol) return cast(symbol_values_.at(atom.symbol.id), type);
   // An intricate part stands as a symbol, so that the search for a type does not go into it.
@@ -174,8 +187,8 @@ Id Builder::materialise(const ir::Atom& atom, DType type) {
       return Size(symbol);
     });
   };
-  const Size left = shallow(atom.left);
   const Size right = shallow(atom.right);
+  const Size left = shallow(atom.kind == ir::Atom::Kind::FloorDiv ? first_of_block(atom.left, right) : atom.left);
   const DType exact = exact_type(left, right);
   if (atom.kind == ir::Atom::Kind::FloorDiv) {
     const DType natural = exact == i32 ? u32 : u64;

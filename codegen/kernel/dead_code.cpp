@@ -7,7 +7,7 @@ namespace {
 
 bool has_effect(Code code) {
   return code == Code::Store || code == Code::Accumulate || code == Code::Fail || code == Code::Exit ||
-         code == Code::Barrier || code == Code::Prefetch;
+         code == Code::Barrier || code == Code::Prefetch || code == Code::Fence;
 }
 
 bool names_buffer(Code code) {
@@ -28,7 +28,8 @@ std::vector<bool> find_live(const Kernel& kernel) {
   std::vector<Id> pending;
   for (const Id id : instructions_in_order(kernel)) {
     const Instruction& instruction = kernel[id];
-    if (has_effect(instruction.code)) pending.push_back(id);
+    const bool polls = instruction.code == Code::Load && kernel.buffers[instruction.number].polled;
+    if (has_effect(instruction.code) || polls) pending.push_back(id);
     if (instruction.code == Code::Assign) needs[instruction.operands[0]].push_back(id);
     for (const Body* body : {&instruction.body, &instruction.otherwise}) {
       for (const Id inner : *body) {

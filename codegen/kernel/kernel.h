@@ -42,7 +42,7 @@ enum class Code : std::uint8_t {
   Assign,    // (variable, value)
 
   // Control.
-  For,    // (first, end, step > 0): runs `body` with this instruction's value as the counter. `count` is how far it
+  For,    // (first, end, step >= 0): runs `body` with this instruction's value as the counter. `count` is how far it
           // is worth unrolling; 0 leaves that to the compiler.
   If,     // (condition): `body`, or `otherwise`
   Break,  // (condition): threads for which it holds leave the For, in whose own body this stands
@@ -54,6 +54,11 @@ enum class Code : std::uint8_t {
   Shuffle,     // (value, i32 lane): the value in that lane of the group. On the GPU, count <= 32.
   ShuffleXor,  // (value): the value in the lane whose number differs by the bits of `number`. Likewise.
   Barrier,     // The group's earlier stores become visible to it. On the GPU, count <= 32 or the whole block.
+
+  // GPU only. What the thread has seen stored becomes visible to whichever thread sees a later change of its to a
+  // polled
+  // buffer, and then passes a Fence too.
+  Fence,
 };
 
 struct Instruction {
@@ -75,6 +80,8 @@ struct Buffer {
   bool shared = false;
   /// If not, nothing changes it while the kernel runs.
   bool written = false;
+  /// GPU only. Blocks watch it for one another's stores, so each access goes to memory, whole and by itself.
+  bool polled = false;
 };
 
 /// On the GPU, an access to several elements is 8 or 16 bytes wide and aligned to its width. On the CPU it has any

@@ -53,9 +53,10 @@ class Merger {
     const Code code = kernel_[id].code;
     if (may_leave(id)) {
       close_if([](const Run&) { return true; });
-    } else if (code == Code::For || code == Code::If || code == Code::Barrier || code == Code::Accumulate) {
+    } else if (code == Code::For || code == Code::If || code == Code::Barrier || code == Code::Accumulate ||
+               code == Code::Fence) {
       close_if([&](const Run& run) { return kernel_.buffers[run.buffer].written; });
-    } else if (code == Code::Load || code == Code::Store) {
+    } else if ((code == Code::Load || code == Code::Store) && !kernel_.buffers[kernel_[id].number].polled) {
       add_access(id);
     }
   }

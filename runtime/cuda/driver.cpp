@@ -43,6 +43,7 @@ Driver bind_driver() {
   library.bind(api.kernel_attribute, "cuFuncGetAttribute");
   library.bind(api.set_kernel_attribute, "cuFuncSetAttribute");
   library.bind(api.launch, "cuLaunchKernel");
+  library.bind(api.launch_cooperatively, "cuLaunchCooperativeKernel");
   library.bind(api.create_stream, "cuStreamCreate");
   library.bind(api.synchronise_stream, "cuStreamSynchronize");
   library.bind(api.stream_wait, "cuStreamWaitEvent");

@@ -63,6 +63,9 @@ struct Driver {
   Result (*launch)(void* kernel, unsigned blocks_x, unsigned blocks_y, unsigned blocks_z, unsigned threads_x,
                    unsigned threads_y, unsigned threads_z, unsigned shared_bytes, Stream stream, void** parameters,
                    void** extra);
+  Result (*launch_cooperatively)(void* kernel, unsigned blocks_x, unsigned blocks_y, unsigned blocks_z,
+                                 unsigned threads_x, unsigned threads_y, unsigned threads_z, unsigned shared_bytes,
+                                 Stream stream, void** parameters);
 
   Result (*create_stream)(Stream* stream, unsigned flags);
   Result (*synchronise_stream)(Stream stream);

@@ -16,15 +16,22 @@ void launch_kernel(const Launch& launch, Status* status, Stream stream) {
   for (void* const& buffer : launch.buffers) parameters.push_back(static_cast<const void*>(&buffer));
   for (const std::int64_t& scalar : launch.scalars) parameters.push_back(&scalar);
   parameters.push_back(static_cast<const void*>(&status));
-  check(driver().launch(launch.entry, static_cast<unsigned>(launch.blocks), 1, 1, static_cast<unsigned>(launch.threads),
-                        1, 1, static_cast<unsigned>(launch.shared_bytes), stream, const_cast<void**>(parameters.data()),
-                        nullptr),
-        "launching a kernel");
+  const auto start = [&](auto routine, auto... extra) {
+    return routine(launch.entry, static_cast<unsigned>(launch.blocks), 1, 1, static_cast<unsigned>(launch.threads), 1,
+                   1, static_cast<unsigned>(launch.shared_bytes), stream, const_cast<void**>(parameters.data()),
+                   extra...);
+  };
+  if (launch.is_cooperative) {
+    check(start(driver().launch_cooperatively),
+          "launching a resident loop (the pass resident_loops can be switched off)");
+  } else {
+    check(start(driver().launch, nullptr), "launching a kernel");
+  }
 }
 
 void Script::add_launch(const Launch& launch, Status* status) {
   commands_.push_back({Command::Kind::Launch, launch.entry, status, launch.blocks, launch.shared_bytes, launch.threads,
-                       launch.buffers.size(), launch.scalars.size()});
+                       launch.buffers.size(), launch.scalars.size(), launch.is_cooperative});
   buffers_.insert(buffers_.end(), launch.buffers.begin(), launch.buffers.end());
   scalars_.insert(scalars_.end(), launch.scalars.begin(), launch.scalars.end());
 }
@@ -67,7 +74,7 @@ void Script::issue(Libraries& libraries, Stream stream) const {
       check(driver().fill(command.target, 0, static_cast<std::size_t>(command.bytes), stream), "clearing GPU memory");
     } else {
       launch_kernel({command.target, command.threads, command.blocks, command.bytes, 1, buffers.first(command.buffers),
-                     scalars.first(command.scalars)},
+                     scalars.first(command.scalars), command.is_cooperative},
                     command.status, stream);
       buffers = buffers.subspan(command.buffers);
       scalars = scalars.subspan(command.scalars);

@@ -43,6 +43,7 @@ class Script {
     int threads = 0;
     /// How many of the next in each list are its own.
     std::size_t buffers = 0, scalars = 0;
+    bool is_cooperative = false;
     bool operator==(const Command&) const = default;
   };
 
