@@ -1,4 +1,4 @@
-set(folders kernel lower plan restructure)
+set(folders kernel lower plan resident restructure)
 if(ABREAST_CUDA)
   list(APPEND folders cuda)
 endif()

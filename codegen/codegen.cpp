@@ -8,6 +8,8 @@
 namespace abreast::codegen {
 namespace {
 
+constexpr std::string_view resident_loops = "resident_loops";
+
 int unit_axis(const Memory& memory, const Shape& shape) {
   for (int axis = static_cast<int>(shape.size()) - 1; axis >= 0; --axis) {
     if (memory.strides[axis] == Size(1) && shape[axis] != Size(1)) return axis;
@@ -17,10 +19,16 @@ int unit_axis(const Memory& memory, const Shape& shape) {
 
 }  // namespace
 
-std::vector<std::string_view> pass_names() { return restructuring_names(); }
+std::vector<std::string_view> pass_names() {
+  std::vector<std::string_view> names = restructuring_names();
+  names.push_back(resident_loops);
+  return names;
+}
 
 Compiled make_plan(const ir::Program& program, const Call& call, const ir::Assumptions& sizes, const ir::Target& target,
-                   const Options& options, ir::PassContext& context) {
+                   const Options& asked, ir::PassContext& context) {
+  Options options = asked;
+  options.keeps_loops_resident = asked.keeps_loops_resident && !context.disabled.contains(resident_loops);
   SizeFacts facts(sizes);
   SlotMap slots(call, facts);
   Compiled compiled;

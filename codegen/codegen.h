@@ -24,6 +24,7 @@ struct Options {
   bool fuse = true;
   /// Whether `Compiled::Launch::seconds` is wanted, which takes a survey of each kernel.
   bool estimate_launches = true;
+  bool keeps_loops_resident = true;
 };
 
 /// The slots of a function's arguments, from its program before `specialise`.
@@ -74,6 +75,6 @@ std::vector<std::string_view> pass_names();
 /// Restructures the graph, chooses kernels and schedules, and emits their source. The plan's guards include those of
 /// `sizes`.
 Compiled make_plan(const ir::Program& program, const Call& call, const ir::Assumptions& sizes, const ir::Target& target,
-                   const Options& options, ir::PassContext& context);
+                   const Options& asked, ir::PassContext& context);
 
 }  // namespace abreast::codegen

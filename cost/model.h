@@ -266,15 +266,6 @@ std::int64_t distributed_steps(double bytes_a_step);
 /// Whether a map has so many more steps than that, that it is cut into chunks.
 bool distributes_in_chunks(double steps, std::int64_t chunk);
 
-/// A stencil's tile holds so many elements, of which it gives up so many at each edge: about an eighth of the work is
-/// repeated, for up to 68 steps a launch.
-inline constexpr std::int64_t stencil_tile = 1032, stencil_halo = 68;
-/// A tile copies its state once for a round of steps, which are unrolled, and so have at most so many nodes each.
-inline constexpr int stencil_round = 4, largest_stencil = 256;
-/// The least length and steps that repay cutting the state into tiles and joining it again.
-inline constexpr std::int64_t shortest_stencil = 2 * stencil_tile,
-                              fewest_stencil_steps = std::int64_t{4} * stencil_round;
-
 // Whether a library is faster than generated code: libraries.cpp.
 
 /// Up to this order, a schedule that the user forced is obeyed even if a library would be faster.

@@ -58,6 +58,7 @@ Id Evaluator::compute(const Value& value, const Index& index) {
     if (position && *position >= 0 && *position < constant->data->count())
       return b_.constant(constant->data->get(*position));
   }
+  if (const std::optional<Id> kept = surroundings_.element_of(value, index)) return *kept;
   if (const std::optional<Memory> memory = surroundings_.memory_of(value)) return group_.load(*memory, index);
 
   if (const auto* scalar = node.as<op::Scalar>()) {

@@ -20,6 +20,8 @@ class Surroundings {
   virtual ~Surroundings() = default;
   /// Where an input, a constant or an earlier kernel's result lies.
   virtual std::optional<Memory> memory_of(const ir::Value& value) = 0;
+  /// An element of a value that the kernel itself keeps, outside the evaluator.
+  virtual std::optional<Id> element_of(const ir::Value& /*value*/, const Index& /*index*/) { return std::nullopt; }
   virtual int failure_number(const ir::Failure& failure) = 0;
   /// The regions of a loop or cond in a scope that the host runs.
   virtual const std::vector<ir::Scope>& regions_of(const ir::Node& node) = 0;

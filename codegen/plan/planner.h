@@ -83,6 +83,9 @@ class Planner : private Surroundings {
   void plan_loop(const ir::NodePtr& node);
   void plan_branch(const ir::NodePtr& node);
 
+  // resident_loops.cpp
+  void plan_resident_loop(const ir::NodePtr& node);
+
   // notes.cpp: what explain() says of the plan.
   /// "f32[X.shape[0], 3]". A length with a long formula is given roughly, as a number.
   std::string describe(const ir::Type& type) const;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "codegen/lower/inner_reads.h"
+#include "codegen/resident/choice.h"
 #include "cost/model.h"
 
 namespace abreast::codegen {
@@ -49,10 +50,13 @@ Route Routing::of(const ir::Scope& scope, const ir::Node& node) {
 }
 
 Storage Routing::storage_of(const ir::Scope& scope, const ir::Values& results) {
+  const auto may_overwrite = [&](const ir::Node& node) {
+    return of(scope, node) != Route::Kernel && of(scope, node) != Route::Resident;
+  };
   std::unordered_set<const ir::Node*> set_aside;
   const Overwrites& overwrites = storage_.ownership().overwrites_in(scope);
   for (const ir::NodePtr& node : scope.nodes) {
-    if (of(scope, *node) == Route::Kernel || !overwrites.contains(node.get())) continue;
+    if (!may_overwrite(*node) || !overwrites.contains(node.get())) continue;
     for (const ir::Value& value : overwrites.at(node.get()).set_aside) set_aside.insert(&value.node());
   }
   const auto must_store = [&](const ir::Node& node) {
@@ -60,10 +64,12 @@ Storage Routing::storage_of(const ir::Scope& scope, const ir::Values& results) {
     return of(scope, node) != Route::Kernel || set_aside.contains(&node) || (computes && !options_.fuse) ||
            deserves_own_lanes(scope, node);
   };
-  Storage storage =
-      storage_.of(scope, {results, must_store, [&](const ir::Node& node) { return of(scope, node) == Route::Host; }});
+  const auto reads_captures_often = [&](const ir::Node& node) {
+    return of(scope, node) == Route::Host || of(scope, node) == Route::Resident;
+  };
+  Storage storage = storage_.of(scope, {results, must_store, reads_captures_often});
   // Fusion reorders the nodes of kernels, so only one that is launched alone may overwrite what others read.
-  std::erase_if(storage.overwrites, [&](const auto& entry) { return of(scope, *entry.first) == Route::Kernel; });
+  std::erase_if(storage.overwrites, [&](const auto& entry) { return !may_overwrite(*entry.first); });
   // Its kernel sees only what the node itself reads. Other kernels have stored the rest, or else it gets no buffer.
   for (auto& [node, overwrite] : storage.overwrites) {
     std::unordered_set<const ir::Node*> inside;
@@ -93,6 +99,20 @@ Route Routing::choose(const ir::Scope& scope, const ir::Node& node) {
   }
   if (!scope.regions.contains(&node)) return Route::Kernel;
   if (makes_attempts(node) || branches_on_attempts(node)) return Route::Host;
+  const Route plain = plain_route(scope, node);
+  return stays_resident(scope, node, plain) ? Route::Resident : plain;
+}
+
+bool Routing::stays_resident(const ir::Scope& scope, const ir::Node& node, Route otherwise) {
+  const auto* loop = node.as<op::Loop>();
+  if (loop == nullptr || loop->states.empty() || loop->role != op::Loop::Role::Plain) return false;
+  if (!options_.keeps_loops_resident || !options_.fuse || options_.schedule != Schedule::Automatic) return false;
+  const auto rival = otherwise == Route::Host ? resident::Rival::HostLoop : resident::Rival::OneBlock;
+  return (resident_[&node] = resident::choose(scope, node, rival, parallel_work(scope, node), target_, facts_)) !=
+         nullptr;
+}
+
+Route Routing::plain_route(const ir::Scope& scope, const ir::Node& node) {
   const auto* loop = node.as<op::Loop>();
   if (!fits_in_kernel(scope, node) || (loop != nullptr && loop->role == op::Loop::Role::Rounds)) return Route::Host;
 

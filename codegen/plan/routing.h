@@ -1,6 +1,7 @@
 // How each node of a scope that the host runs is carried out.
 #pragma once
 
+#include <memory>
 #include <unordered_map>
 
 #include "codegen/codegen.h"
@@ -9,12 +10,17 @@
 
 namespace abreast::codegen {
 
+namespace resident {
+struct Choice;
+}
+
 enum class Route : std::uint8_t {
   Kernel,      // in a generated kernel, perhaps with other nodes
   Patch,       // a kernel changes part of a buffer in place
   LongPrefix,  // several kernels share one scan
   RadixSort,
   Library,
+  Resident,   // a sequential loop in one kernel whose blocks may wait for one another
   Host,       // a loop or branch whose regions the host runs
   HostValue,  // a size or a check that the host needs; never the route of a stored node
 };
@@ -31,6 +37,7 @@ class Routing {
 
   ir::Scope arrange(std::span<const ir::Value> results);
   Route of(const ir::Scope& scope, const ir::Node& node);
+  resident::Choice& resident_choice(const ir::Node& loop) const { return *resident_.at(&loop); }
   Storage storage_of(const ir::Scope& scope, const ir::Values& results);
   /// Whether a map would run faster as one batched op after another.
   bool wants_distribution(const ir::Scope& scope, const ir::Node& map);
@@ -48,6 +55,9 @@ class Routing {
 
  private:
   Route choose(const ir::Scope& scope, const ir::Node& node);
+  /// The route that a loop or cond has if it does not stay resident.
+  Route plain_route(const ir::Scope& scope, const ir::Node& node);
+  bool stays_resident(const ir::Scope& scope, const ir::Node& node, Route otherwise);
   bool deserves_own_lanes(const ir::Scope& scope, const ir::Node& node);
   bool is_patch(const ir::Node& update);
   bool overwrites_large_state(const ir::Scope& scope, const ir::Node& node);
@@ -62,6 +72,7 @@ class Routing {
   SizeFacts& facts_;
   StoragePlanner storage_;
   std::unordered_map<const ir::Node*, Route> routes_;
+  std::unordered_map<const ir::Node*, std::shared_ptr<resident::Choice>> resident_;
 };
 
 /// Visits the nodes of all regions within a node, each with its scope.

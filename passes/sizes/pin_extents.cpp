@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "cost/model.h"
+#include "cost/resident.h"
 #include "passes/sizes/resize.h"
 
 namespace abreast::passes {
@@ -16,7 +17,7 @@ constexpr std::int64_t max_pinned = std::int64_t{1} << 40;
 class Candidates {
  public:
   Candidates(const Program& program, const ir::Target& target, ir::Assumptions& sizes)
-      : held_(cost::held_extent(target)), sizes_(sizes) {
+      : held_(cost::held_extent(target)), held_matrix_(cost::largest_held_matrix(target)), sizes_(sizes) {
     const std::vector<NodePtr> nodes = ir::reachable(program.outputs);
     for (const NodePtr& node : nodes) {
       if (const auto* loop = node->as<op::Loop>(); loop && !loop->parallel) lengths_.insert(loop->trips);
@@ -55,6 +56,7 @@ class Candidates {
     if (const auto* loop = node.as<op::Loop>()) {
       for (const Value& state : loop->states) want_held(state.shape());
       for (const Value& output : loop->outputs) want_held(output.shape());
+      if (held_matrix_ > 0 && !loop->states.empty()) want_fixed_matrices(*loop);
     }
     if (!node.open_binders.empty()) {
       visit_in_step(node);
@@ -64,6 +66,20 @@ class Candidates {
       want(node.types[0].shape, cost::unrolled_extent);
     } else if (node.as<op::MatMul>() && has_many_dot_products(node)) {
       want(std::span(node.operands[0].shape()).last(1), cost::unrolled_extent);
+    }
+  }
+
+  /// A resident kernel keeps in registers the matrices that every step of a recurrence multiplies by.
+  void want_fixed_matrices(const op::Loop& loop) {
+    const auto varies = [&](const Node& node) { return node.varies_in(loop.binder()); };
+    for (const NodePtr& node : ir::reachable(loop.next, varies)) {
+      if (!node->as<op::MatMul>()) continue;
+      for (const Value& factor : node->operands) {
+        const std::span<const Size> matrix = std::span(factor.shape()).last(2);
+        if (factor.node().open_binders.empty() && matrix[0] != 1 && matrix[1] != 1 &&
+            sizes_.at_most(ir::product(matrix), held_matrix_) && sizes_.at_most(cost::fewest_held_steps, loop.trips))
+          want(matrix, cost::longest_held_side);
+      }
     }
   }
 
@@ -88,7 +104,7 @@ class Candidates {
     }
   }
 
-  std::int64_t held_;
+  std::int64_t held_, held_matrix_;
   ir::Assumptions& sizes_;
   std::unordered_set<Size> lengths_;
   std::vector<std::pair<Size, std::int64_t>> wanted_;
