@@ -156,6 +156,10 @@ class Generator {
   State make_recurrence();
   State make_table();
 
+  // wide_loops.cpp
+  void wide_loop();
+  Expr layer(const Expr& x, const Expr& other, const Shape& shape, bool is_local);
+
   // writes.cpp
   /// The buffer, of integers, after a few writes. They read `versions` of it, to which they add their own.
   Expr write_to(const Expr& buffer, const Shape& shape, std::vector<Expr>& versions, int depth);

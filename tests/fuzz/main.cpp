@@ -28,9 +28,9 @@ struct Plan {
   int jobs = 1;
   std::size_t most_failures = 3;
   unsigned timeout = 120, seconds = 0;
-  bool shrink = true, show = false;
+  bool shrink = true, show = false, wide = false;
 
-  Recipe recipe(std::uint64_t number) const { return {number, settings.gradients}; }
+  Recipe recipe(std::uint64_t number) const { return {number, settings.gradients, wide}; }
 };
 
 /// The memory that all the processes share.
@@ -184,6 +184,7 @@ int main(int argc, char** argv) {
   app.add_flag("--grad", plan.settings.gradients, "Check the programs' gradients");
   app.add_flag("--long-loops", plan.settings.only_long_loops, "Only long true recurrences, beside their plain loops");
   app.add_flag("!--no-shrink", plan.shrink, "Only list the seeds that fail");
+  app.add_flag("--wide", plan.wide, "Only loops over wide states: recurrent networks, solvers and stencils");
   app.add_flag("--show", plan.show, "Print each program before it runs");
   CLI11_PARSE(app, argc, argv);
   if (device != "passes") plan.settings.device = Device::named(device);

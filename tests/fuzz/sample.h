@@ -14,12 +14,14 @@ struct Recipe {
   std::uint64_t seed = 0;
   /// Only f64, no special values and no ties, so that finite differences mean something.
   bool smooth = false;
+  /// Every seed gives a loop over wide states, as otherwise only a few do.
+  bool wide = false;
   /// The parts that shrinking has left out.
   std::set<std::uint64_t> dropped = {};
 };
 
 /// A share of the seeds goes to each kind of program that even chances would never make.
-enum class Focus : std::uint8_t { None, Recurrence, Slicing, Extremes };
+enum class Focus : std::uint8_t { None, Recurrence, Slicing, Extremes, WideLoop };
 Focus focus_of(const Recipe& recipe);
 
 /// The values of an input, and the same in memory laid out at random.

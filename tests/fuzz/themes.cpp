@@ -7,6 +7,7 @@ using G = Generator;
 
 Focus focus_of(const Recipe& recipe) {
   const int roll = Dice(~recipe.seed).below(100);
+  if (recipe.wide || (roll >= 95 && !recipe.smooth)) return Focus::WideLoop;
   if (roll < 8) return Focus::Slicing;
   return recipe.smooth || roll >= 30 ? Focus::None : roll < 15 ? Focus::Recurrence : Focus::Extremes;
 }
@@ -38,6 +39,10 @@ void Generator::choose_theme() {
   theme_ = themes[kind];
   if (focus_of(recipe_) == Focus::None && !recipe_.smooth && dice_.percent(12))  // tables that are written in place
     theme_ = {{dice_.percent(25) ? huge : many, few, few}, 90, 1, 300'000, {&G::loop}, regions, 80};
+  if (focus_of(recipe_) == Focus::WideLoop) {
+    const std::vector<int> widths = {40, 70, 130, 200, 5000};
+    theme_ = {{widths, dice_.percent(60) ? few : some, few}, 95, 1, 200'000};
+  }
   const std::vector<Statement> slicing = {&G::repeated_slicing, &G::repeated_slicing, &G::loop};
   const std::vector<Statement> far = {&G::far_slice, &G::far_slice, &G::far_test, &G::loop};
   if (focus_of(recipe_) == Focus::Slicing) theme_ = {{some, few, few}, 60, 2, 20'000, slicing, slicing};
@@ -74,6 +79,7 @@ Generator::Statement Generator::choose_statement() {
     for (const auto& [statement, weight] : weights) list.insert(list.end(), weight, statement);
     return list;
   }();
+  if (depth_ == 0 && focus_of(recipe_) == Focus::WideLoop) return &G::wide_loop;
   const std::vector<Statement>& favourites = depth_ == 0 ? theme_.outer : theme_.inner;
   return dice_.among(dice_.percent(75) && !favourites.empty() ? favourites : all);
 }
