@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import geometric_mean
 
 from bench.results import Run
-from bench.workloads import BEST_PEER, SWEEP
+from bench.workloads import BEST_PEER, LAYERS, SWEEP
 
 # The background is transparent, so each colour has to stand out from both white and black.
 INK, FASTER, SLOWER = "#76808b", "#3584e4", "#e0621a"
@@ -19,10 +19,10 @@ Rows = dict[str, list[float]]
 
 
 def _rows(run: Run) -> Rows:
-    """A row for each workload, but one for all the sizes of an op in the sweep."""
+    """A row for each workload, but one for all the sizes of a swept op or layer."""
     rows: Rows = {}
     for result in run.results:
-        name = result.workload.rpartition("/")[0] if result.group == SWEEP else result.workload
+        name = result.workload.rpartition("/")[0] if result.group in (SWEEP, LAYERS) else result.workload
         speedups = rows.setdefault(name, [])
         if speedup := result.speedup_over(BEST_PEER):
             speedups.append(speedup)

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from bench.report import number, summary
 from bench.results import Measurement, Result, Run
-from bench.workloads import ABREAST, BEST_PEER, BY_HAND, JAX, SWEEP, WARM_COMPILE_SHARE, Target
+from bench.workloads import ABREAST, BEST_PEER, BY_HAND, JAX, LAYERS, SWEEP, WARM_COMPILE_SHARE, Target
 
 RIVALS = {BEST_PEER: "the best peer", BY_HAND: "by hand", JAX: "JAX"}
 # The figures that the page shows. Of any other contender it shows only the median.
@@ -90,6 +90,20 @@ def _sweep_grid(results: list[Result]) -> str:
     return _table(["Order", "Batches", *(f"`{op}`" for op in ops)], "><" + "<" * len(ops), rows)
 
 
+def _layer_grid(results: list[Result]) -> str:
+    rows: dict[str, dict[str, str]] = {}
+    for result in results:
+        _, layer, shape = result.workload.split("/")
+        ours, text = result.best(ABREAST), result.verdict
+        if ours:
+            floor = f"{ours.milliseconds / result.floor_ms:.1f}" if result.floor_ms else "-"
+            text = f"{_time(ours)} / {number(result.speedup) if result.speedup else '-'} / {floor}"
+        rows.setdefault(shape, {})[layer] = _marked(text, result.verdict in ("missed", "failed"))
+    layers = list(dict.fromkeys(layer for row in rows.values() for layer in row))
+    cells = [[*shape.split("x"), *(row.get(layer, "") for layer in layers)] for shape, row in rows.items()]
+    return _table(["Width", "Batch", *(f"`{layer}`" for layer in layers)], ">>" + "<" * len(layers), cells)
+
+
 def _compile_table(results: list[Result]) -> str:
     def cells(result: Result, ours: Measurement) -> list[str]:
         jax, misses = result.best(JAX), result.compile_misses or set()
@@ -109,7 +123,7 @@ def _compile_table(results: list[Result]) -> str:
 
 def _section(run: Run) -> list[str]:
     sweep = [result for result in run.results if result.group == SWEEP]
-    others = [result for result in run.results if result.group != SWEEP]
+    others = [result for result in run.results if result.group not in (SWEEP, LAYERS)]
     setting = "\n".join(f"- {name}: {value}" for name, value in run.setting.items() if name != "device")
     parts = [f"## {run.title}", setting, summary(run)]
     if others:
@@ -117,6 +131,9 @@ def _section(run: Run) -> list[str]:
     if failures := [(result, each) for result in run.results for each in result.failures]:
         lines = [f"{result.workload}, {each.contender} {each.form}: {each.failure}"[:200] for result, each in failures]
         parts += ["These cases failed or were wrong:", "\n".join(f"    {line}" for line in lines)]
+    if layers := [result for result in run.results if result.group == LAYERS]:
+        legend = "Abreast's time, its speedup over the target's rival, and its time over the floor."
+        parts += [f"### {run.title}: recurrent layers", legend, _layer_grid(layers)]
     if sweep:
         legend = "The speedup for each batch size."
         if target := sweep[0].target:

@@ -37,6 +37,7 @@ class Result:
     options: dict[str, int]
     target: Target | None
     measurements: list[Measurement]
+    floor_ms: float | None = None
 
     @property
     def group(self) -> str:
@@ -120,7 +121,7 @@ class Run:
 def _loaded_result(saved: dict[str, Any]) -> Result:
     target = Target(**saved["target"]) if saved["target"] else None
     measurements = [Measurement(**each) for each in saved["measurements"]]
-    return Result(saved["workload"], saved["inputs"], saved["options"], target, measurements)
+    return Result(saved["workload"], saved["inputs"], saved["options"], target, measurements, saved.get("floor_ms"))
 
 
 def by_machine(runs: list[Run]) -> list[Run]:

@@ -62,7 +62,9 @@ class Runner:
                 target = entry.workload.cuda if self._device == "cuda" else entry.workload.cpu
                 shapes = [f"{value.dtype}{list(value.shape)}" for value in entry.workload.inputs]
                 measurements = [case.measurement for case in own]
-                yield Result(entry.job.name, shapes, entry.workload.options, target, measurements)
+                yield Result(
+                    entry.job.name, shapes, entry.workload.options, target, measurements, entry.workload.floor_ms
+                )
             for worker in self._workers:
                 worker.release()
 

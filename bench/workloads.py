@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from itertools import product
 from math import sqrt
 from typing import Any
 
-from bench import applied_references, references
+from bench import applied_references, references, wide_references
 from bench.inputs import (
     ANGLES,
     COUNTING,
@@ -26,7 +27,11 @@ TOLERANCE = {"f32": 1e-4, "f64": 1e-10}
 SOLVER_TOLERANCE = 1e-6
 # The group of loops from many fields, and the target for the geometric mean of their speedups.
 APPLIED, APPLIED_MEAN_SPEEDUP = "applied", 5
-SWEEP = "sweep"
+SWEEP, LAYERS = "sweep", "layers"
+# What bounds a recurrent layer on an H100 or H200: the multiplications and additions of f32 in a second, the bytes of
+# one multiprocessor's registers, and the seconds of a step whose matrix fits there, and of one that must pass its state
+# through the cache that all share.
+PEAK_RATE, REGISTER_BYTES, STEP_IN_A_BLOCK, STEP_ACROSS_BLOCKS = 67e12, 256 << 10, 0.1e-6, 0.4e-6
 # With a warm disk cache, compiling is to take at most this share of JAX's time; with a cold one, at most all of it.
 WARM_COMPILE_SHARE = 0.2
 
@@ -58,6 +63,8 @@ class Workload:
     tolerance: float | None = None
     axis: int = 0
     samples: int = 64
+    # The least time that its arithmetic, or its chain of steps, could take.
+    floor_ms: float | None = None
 
     @property
     def items(self) -> tuple[int, ...]:
@@ -135,7 +142,7 @@ def _recurrences(scale: Scale) -> Iterator[Workload]:
 
     weights, steps = Input("f32", (256, 256), WEIGHTS), scale.large(512, cpu_divisor=1, quick=3)
     inputs = [weights, weights, Input("f32", (steps, 64, 256))]
-    yield Workload("rnn", references.rnn, inputs, 64, Target(1.5, JAX), Target(1), axis=1, samples=4)
+    yield Workload("rnn", references.rnn, inputs, 64, Target(1.2), Target(1), axis=1, samples=4)
 
 
 def _linear_algebra(scale: Scale) -> Iterator[Workload]:
@@ -228,6 +235,43 @@ def _applied(scale: Scale) -> Iterator[Workload]:
     yield loop("bootstrap", inputs, 0, options={"resamples": n}, tolerance=five_standard_errors)
 
 
+def _layer_floor_ms(gates: int, width: int, batch: int, steps: int, has_gradient: bool) -> float:
+    weights, (products, loops) = gates * width**2, (5, 2) if has_gradient else (2, 1)
+    step = STEP_IN_A_BLOCK if 4 * weights <= REGISTER_BYTES else STEP_ACROSS_BLOCKS
+    return 1e3 * steps * max(2 * products * weights * batch / PEAK_RATE, loops * step)
+
+
+def _layers(scale: Scale) -> Iterator[Workload]:
+    is_gpu = scale.device == "cuda"
+    widths, batches = ((32, 128, 192, 512, 1024), (1, 32, 256)) if is_gpu else ((32, 192, 512), (1, 32))
+    steps = scale.large(100, cpu_divisor=2, quick=9)
+    for width, batch in [(20, 3)] if scale.quick else product(widths, batches):
+        bound = round(width**-0.5, 3)
+        for (cell, gates), suffix in product((("lstm", 4), ("gru", 3)), ("", "_grad")):
+            weights = Input("f32", (width, gates * width), uniform(-bound, bound))
+            yield Workload(
+                f"{LAYERS}/{cell}{suffix}/{width}x{batch}",
+                getattr(wide_references, f"{cell}_layer{suffix}"),
+                [weights, weights, Input("f32", (steps, batch, width))],
+                length=width if suffix else batch,
+                cuda=Target(1 if suffix else 1.2),
+                cpu=Target(1, JAX),
+                axis=0 if suffix else 1,
+                samples=4,
+                floor_ms=_layer_floor_ms(gates, width, batch, steps, bool(suffix)) if is_gpu else None,
+            )
+
+
+def _grids(scale: Scale) -> Iterator[Workload]:
+    target, options = Target(2, JAX), {"steps": scale.large(500, cpu_divisor=5, quick=20)}
+    for side in (20,) if scale.quick else (100, 1000):
+        solver, inputs = wide_references.conjugate_gradients, [Input("f64", (side, side))]
+        # It stops at a residual of 10^-8, and the condition number is 800.
+        yield Workload(f"conjugate_gradients/{side}", solver, inputs, side, target, target, tolerance=1e-5, samples=8)
+        inputs = [Input("f32", (side, side), uniform(0, 1))]
+        yield Workload(f"heat/{side}", wide_references.heat, inputs, side, target, target, options, samples=8)
+
+
 def _sweep(scale: Scale) -> Iterator[Workload]:
     target = within(1.1, BEST_PEER)
     for order in (1, 7) if scale.quick else (1, 3, 7, 16, 33, 64, 128, 512):
@@ -244,5 +288,5 @@ def _sweep(scale: Scale) -> Iterator[Workload]:
 
 
 def workloads(scale: Scale) -> list[Workload]:
-    groups = (_gram_inverse, _arrays, _recurrences, _linear_algebra, _gradients, _applied, _sweep)
+    groups = (_gram_inverse, _arrays, _recurrences, _linear_algebra, _gradients, _grids, _applied, _layers, _sweep)
     return [workload for group in groups for workload in group(scale)]

@@ -126,6 +126,52 @@ def heat(cells: Expr) -> Any:
     return ab.foldl(lambda u: u + 0.1 * (ab.roll(u, 1) - 2 * u + ab.roll(u, -1)), None, cells, n_steps=50)
 
 
+def plate(u: Expr) -> Any:
+    def step(u: Expr) -> Expr:
+        return ab.set_subtensor(u[1:-1, 1:-1], 0.25 * (u[:-2, 1:-1] + u[2:, 1:-1] + u[1:-1, :-2] + u[1:-1, 2:]))
+
+    return ab.foldl(step, None, u, n_steps=48)
+
+
+def conjugate_gradients(b: Expr) -> Any:
+    def step(u: Expr, r: Expr, p: Expr, residual: Expr) -> Any:
+        q = 2.1 * p - ab.roll(p, 1) - ab.roll(p, -1)
+        rate = residual / (p @ q)
+        r = r - rate * q
+        return ab.until(r @ r < 1e-10 * (b @ b), [u + rate * p, r, r + r @ r / residual * p, r @ r])
+
+    return ab.foldl(step, None, [ab.zeros_like(b), b, b, b @ b], n_steps=60)[0]
+
+
+def lstm(weights: Expr, inputs: Expr) -> Any:
+    def step(x: Expr, h: Expr, c: Expr) -> list[Expr]:
+        z = h @ weights
+        i, f, g, o = (x + ab.slice(z, 1, k * h.shape[1], h.shape[1]) for k in range(4))
+        c = ab.sigmoid(f) * c + ab.sigmoid(i) * ab.tanh(g)
+        return [ab.sigmoid(o) * ab.tanh(c), c]
+
+    return ab.scan(step, inputs, [ab.zeros_like(inputs[0])] * 2)[0]
+
+
+def gru(weights: Expr, inputs: Expr) -> Any:
+    def step(x: Expr, h: Expr) -> Expr:
+        z = h @ weights
+        reset, keep, new = (ab.slice(z, 1, k * h.shape[1], h.shape[1]) for k in range(3))
+        new = ab.tanh(x + ab.sigmoid(x + reset) * new)
+        return new + ab.sigmoid(x + keep) * (h - new)
+
+    return ab.scan(step, inputs, ab.zeros_like(inputs[0]))
+
+
+def layer(program: Callable[..., Expr], gates: int) -> Family:
+    return Family(
+        program,
+        lambda batch, width: [noise(width, gates * width, scale=1 / width), noise(50, batch, width)],
+        lambda batch, width: batch * width**2,
+        {"batch": Range(1, 16, 256), "width": Range(32, 160, 1024)},
+    )
+
+
 def definite(count: int, order: int) -> Arrays:
     return [noise(count, order, order, scale=0.1 / order) + np.eye(order), noise(count, order)]
 
@@ -215,4 +261,10 @@ FAMILIES = {
         {"points": Range(1, 20_000, 3_000_000), "degree": Range(2, 30, 3000)},
     ),
     "heat": Family(heat, lambda cells: [noise(cells)], lambda cells: cells, {"cells": Range(16, 10_000, 1_000_000)}),
+    "plate": Family(plate, lambda side: [noise(side, side)], lambda side: side**2, {"side": Range(8, 200, 3000)}),
+    "conjugate_gradients": Family(
+        conjugate_gradients, lambda cells: [noise(cells)], lambda cells: cells, {"cells": Range(16, 10_000, 3_000_000)}
+    ),
+    "lstm": layer(lstm, 4),
+    "gru": layer(gru, 3),
 }

@@ -17,6 +17,7 @@ using Programs = std::map<std::string, Program (*)(const Job&)>;
 
 Programs core_programs();
 Programs applied_programs();
+Programs wide_programs();
 
 abreast::DType dtype_of(const Argument& argument);
 

@@ -33,14 +33,16 @@ def _rolling_ols(x: Value, y: Value, window: int) -> Value:
     return torch.linalg.solve_ex(a @ a.mT, a @ b[..., None])[0]
 
 
-def _rnn_layer(w: Value, u: Value) -> Value:
-    layer = torch.nn.RNN(len(u), len(w), bias=False).to(w.device)
+def _layer(kind: Value, w: Value, u: Value) -> Value:
+    """With the recurrent weights `w` and the inputs' `u`."""
+    layer = kind(len(u), len(w), bias=False).to(w.device)
     layer.weight_ih_l0.copy_(u.T)
     layer.weight_hh_l0.copy_(w.T)
     layer.flatten_parameters()
     return layer
 
 
+LAYERS = {"lstm_layer": torch.nn.LSTM, "gru_layer": torch.nn.GRU}
 # Those that the compiler can fuse.
 def _svd(a: Value) -> Value:
     u, values, vh = torch.linalg.svd(a, full_matrices=False)
@@ -80,8 +82,13 @@ class Torch(Framework):
             return {"eager": partial(self._eager, program)}
         if job.program == "rolling_ols":
             return {"eager": partial(self._eager, partial(_rolling_ols, window=job.options["window"]))}
+        library = "cuDNN" if self._device == "cuda" else "RNN"
         if job.program == "rnn":
-            return {"cuDNN" if self._device == "cuda" else "RNN": self._rnn}
+            return {library: partial(self._forward, torch.nn.RNN)}
+        if kind := LAYERS.get(job.program):
+            return {library: lambda w, u, xs: self._forward(kind, u, w, xs)}
+        if kind := LAYERS.get(job.program.removesuffix("_grad")):
+            return {library: partial(self._gradient, kind)}
         return self._gram_forms(job) if job.program == "gram_inverse" else {}
 
     def _gram_forms(self, job: Job) -> dict[str, Form]:
@@ -106,9 +113,19 @@ class Torch(Framework):
     def _compiled(self, program: Program, *arguments: Value) -> Call:
         return self._eager(torch.compile(program, dynamic=False), *arguments)
 
-    def _rnn(self, w: Value, u: Value, xs: Value) -> Call:
-        layer = _rnn_layer(w, u)
+    def _forward(self, kind: Value, w: Value, u: Value, xs: Value) -> Call:
+        layer = _layer(kind, w, u)
         return self._eager(lambda: layer(xs)[0])
+
+    def _gradient(self, kind: Value, w: Value, u: Value, xs: Value) -> Call:
+        layer = _layer(kind, u, w)
+
+        def gradient() -> Value:
+            with torch.enable_grad():
+                h = layer(xs)[0]
+                return [part.T for part in torch.autograd.grad(h, list(layer.parameters()), h)]
+
+        return self._eager(gradient)
 
     def upload(self, values: Array) -> Value:
         return torch.from_numpy(values).to(self._device)
