@@ -44,7 +44,7 @@ def lstm(w, u, xs):
 
 @pytest.mark.parametrize(
     ("width", "batch", "dtype"),
-    [(40, 1, np.float32), (131, 1, np.float32), (160, 6, np.float32), (101, 7, np.float64), (144, 45, np.float32)],
+    [(72, 1, np.float32), (131, 1, np.float32), (160, 6, np.float32), (101, 7, np.float64), (144, 45, np.float32)],
 )
 def test_lstm(width, batch, dtype):
     check(lstm, weights(9, 4 * width, dtype), weights(width, 4 * width, dtype), normal(20, batch, 9, dtype=dtype))

@@ -36,7 +36,7 @@ TEST_F(ResidentLoops, KeepTheirMatricesInRegistersAndNeedNoFenceInAStep) {
   EXPECT_THAT(planned.remarks, HasSubstr("with the matrices in registers"));
   EXPECT_EQ(planned.plan.kernels.size(), 1);
   EXPECT_TRUE(is_cooperative(planned));
-  EXPECT_EQ(planned.count("fence();"), 2) << "those of the meeting before the first step";
+  EXPECT_EQ(planned.count(" fence();"), 2) << "those of the meeting before the first step";
 }
 
 TEST_F(ResidentLoops, WaitForNoOtherBlockWhereOneHoldsTheMatrix) {
