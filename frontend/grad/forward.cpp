@@ -1,5 +1,6 @@
 // Forward mode. The graph does not say where nodes are evaluated, so one pass in the order of ids serves every region:
 // a tangent that only a branch needs ends up in that branch. A loop is copied with a state for each state's tangent.
+// Within such a copy the copies of inner loops serve for their originals too, or a nest would grow with each level.
 #include "frontend/grad/forward.h"
 
 #include <algorithm>
@@ -8,6 +9,7 @@
 #include "frontend/grad/rules.h"
 #include "ir/origin.h"
 #include "ir/rewrite.h"
+#include "passes/loops/step.h"
 
 namespace abreast::autodiff {
 namespace {
@@ -58,7 +60,7 @@ class ForwardMode {
     }
   }
 
-  Values through(const NodePtr& node) const {
+  Values through(const NodePtr& node) {
     if (node->as<op::Loop>() != nullptr) return through_loop(node);
     if (node->as<op::Cond>() != nullptr) return through_cond(node);
     if (node->as<op::StopGradient>() != nullptr) return {};
@@ -90,7 +92,18 @@ class ForwardMode {
     return by_result(node, chosen.begin());
   }
 
-  Values through_loop(const NodePtr& node) const {
+  /// The values of a step, with no inner loop that its joint copy can stand for. One in a branch stays, since a branch
+  /// and its tangent are apart, and would each run the copy.
+  Values with_joint_loops(Values step, const op::Loop& loop) const {
+    const std::unordered_set<const Node*> sure = passes::surely_evaluated(step, loop);
+    // The latest first, since its copy may use the results of the others.
+    for (auto inner = joint_results_.rbegin(); inner != joint_results_.rend(); ++inner) {
+      if (sure.contains(&inner->begin()->first.node())) step = ir::substitute(step, *inner);
+    }
+    return step;
+  }
+
+  Values through_loop(const NodePtr& node) {
     const op::Loop& loop = *node->as<op::Loop>();
     const Value counts = ir::less_equal(ir::from_size(first_differentiated_step(node)), loop.index);
     const auto after_step = [&](const Value& x) {
@@ -116,10 +129,20 @@ class ForwardMode {
         step.push_back(after_step(loop.outputs[k - loop.states.size()]));
       }
     }
-    step = ir::substitute(step, params);
+    const bool replaces_original = !loop.until && loop.truncate_gradient == 0 && !node->open_binders.empty();
+    if (replaces_original) step.insert(step.end(), loop.outputs.begin(), loop.outputs.end());
+    step = ir::substitute(with_joint_loops(std::move(step), loop), params);
     joint.next.assign(step.begin(), step.begin() + std::ssize(initial));
     joint.outputs.assign(step.begin() + std::ssize(initial), step.end());
     const Values results = ir::loop(joint, initial, node->name.empty() ? "" : "tangent of " + node->name);
+    if (replaces_original) {
+      ir::Substitution& same = joint_results_.emplace_back();
+      for (const Value& result : ir::results_of(node)) {
+        const auto k = static_cast<std::size_t>(result.index());
+        if (is_wanted(result))
+          same[result] = results[k < loop.states.size() ? k : results.size() - node->types.size() + k];
+      }
+    }
     Values changes;
     for (const std::size_t source : sources) {
       const bool stops_short = loop.until && source >= initial.size();
@@ -130,6 +153,8 @@ class ForwardMode {
 
   std::unordered_set<Value> active_;
   ir::Substitution tangents_;
+  /// For each inner loop in turn, its results as its joint copy gives them.
+  std::vector<ir::Substitution> joint_results_;
 };
 
 }  // namespace
