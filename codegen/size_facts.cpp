@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "ir/size_intricate.h"
-
 #include "cost/model.h"
+#include "ir/size_intricate.h"
+#include "ir/size_samples.h"
 
 namespace abreast::codegen {
 namespace {
@@ -76,6 +76,7 @@ ir::Bounds SizeFacts::bounds(const Size& size) const {
 bool SizeFacts::provably_nonnegative(const Size& size) const {
   if (size.is_nonnegative()) return true;
   if (size.constant() || ir::is_intricate(size)) return false;
+  if (ir::is_negative_somewhere(size, [&](const ir::Symbol& symbol) { return range_of(symbol); })) return false;
   const std::optional<Size> lower = bounds(size).lower;
   return lower && lower->is_nonnegative();
 }

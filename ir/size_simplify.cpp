@@ -2,17 +2,15 @@
 //
 // A proof removes one atom at a time. A minimum is nonnegative if both its sides are and a maximum if either is;
 // taking the former first lets each case choose its own side of the latter, as in min(i + w, n) - min(i, n).
-// A quotient is replaced by the dividend that bounds it. The search has a budget, so it may miss a true fact. Most
-// claims are false, and would use up all of it, so a counterexample is looked for first.
+// A quotient is replaced by the dividend that bounds it. The search has a budget, so it may miss a true fact.
 #include <algorithm>
-#include <array>
 #include <numeric>
 #include <utility>
 
 #include "abreast/error.h"
 #include "ir/size.h"
-#include "ir/size_evaluate.h"
 #include "ir/size_intricate.h"
+#include "ir/size_samples.h"
 #include "ir/size_terms.h"
 
 namespace abreast::ir {
@@ -38,26 +36,6 @@ bool plainly_nonnegative(const Size& size) {
     }
   }
   return true;
-}
-
-/// Tries a few values of the symbols, from zero to large. Which they are makes no proof succeed or fail.
-bool is_negative_somewhere(const Size& size) {
-  constexpr std::array magnitude_bits = {0, 24, 2, 12, 5, 24};
-  for (std::uint64_t trial = 0; const int bits : magnitude_bits) {
-    const auto value_of = [&](const Symbol& symbol) {
-      std::uint64_t random = (symbol.id * magnitude_bits.size() + trial) * 0x9e3779b97f4a7c15U;
-      random = (random ^ (random >> 32U)) * 0xd6e8feb86659fd93U >> 16U;
-      const auto magnitude = static_cast<std::int64_t>((random >> 1U) % (std::uint64_t{1} << bits));
-      return symbol.nonnegative || random % 2 == 0 ? magnitude : -magnitude;
-    };
-    try {
-      if (evaluate_saturated(size, value_of) < 0) return true;
-    } catch (const ShapeError&) {
-      return false;
-    }
-    ++trial;
-  }
-  return false;
 }
 
 class Prover {
@@ -220,12 +198,16 @@ Size without_repeat(const Size& size) {
   return size;
 }
 
+bool may_be_far(const Size& size) { return !std::ranges::all_of(size.symbols(), &Symbol::nonnegative); }
+
 /// Where `nested` is itself such an extreme (plus other terms) and `other` beats one of its sides, the other side.
 std::optional<Size> surviving_side(Kind kind, const Size& nested, const Size& other) {
   for (const Term& term : nested.terms()) {
     const Atom& atom = *term.factors[0];
     if (term.factors.size() != 1 || atom.kind != (term.coefficient > 0 ? kind : opposite(kind))) continue;
     const Linear linear{term.coefficient, nested - Size(term)};
+    // Kernels can subtract one integer of any magnitude without harm, but not a sum of them.
+    if (may_be_far(linear.rest) && may_be_far(Size(term))) continue;
     if (wins(kind, other, linear.at(atom.left))) return linear.at(atom.right);
     if (wins(kind, other, linear.at(atom.right))) return linear.at(atom.left);
   }
