@@ -59,7 +59,7 @@ struct FirstCall {
   double milliseconds = 0;
 };
 
-/// From building the graph to its first results. Functions share kernels only through the disk cache.
+/// From building the graph to its first results. Functions share plans and kernels only through the disk cache.
 FirstCall build_and_call(const bench::Job& job, const Tensors& arguments, ab::Device device,
                          const std::string& dump_folder) {
   std::optional<ab::Function> f;
