@@ -275,7 +275,10 @@ void Evaluator::run_elementwise(const Task& task) {
   const Value value(task.node);
   const double cost = storage_.cost_to_compute(*task.node);
   if (stays_lazy(task, cost)) return;
-  Tile tile = allocate(value, task.leading, cost);
+  // The next joins of a chain read it at places that only the kernel knows, and each would have to try every register.
+  const bool is_link = value.as<op::Concat>() != nullptr && task.storage->kept.contains(task.node.get()) &&
+                       ir::product(part_shape(value, task.leading)).offset() > cost::largest_walked_tile;
+  Tile tile = is_link ? allocate_in_memory(value, task.leading) : allocate(value, task.leading, cost);
   group_.fill(tile, part(value, task.leading), cost);
   hold(value, task.leading, tile);
 }

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "cost/accesses.h"
 #include "cost/model.h"
 #include "ir/build.h"
 
@@ -102,6 +103,7 @@ class StorageChoice {
       if (must_store || !planner_.is_elementwise(scope_, *node)) store(*node);
     }
     if (host_ == nullptr) store_small_broadcasts();
+    limit_forks();
     for (const Value& result : host_ != nullptr ? host_->results : scope_.results) {
       if (!storage_.used.contains(result)) reach(result, new_path(), Repetition::None);
       if (host_ != nullptr) store(result.node());
@@ -141,6 +143,26 @@ class StorageChoice {
       const bool is_few = ir::product(shape).constant().value_or(INT64_MAX) <= cost::largest_walked_tile;
       if (sources.contains(node->get()) && (*node)->as<op::Scalar>() != nullptr && is_few && !shape.empty())
         store(**node);
+    }
+  }
+
+  /// Each part of a join is read in a branch of its own, so what several parts compute from an earlier join is written
+  /// out for each, and a chain of joins doubles at every link.
+  void limit_forks() {
+    std::unordered_map<const Node*, int> depths;
+    for (const ir::NodePtr& node : scope_.nodes) {
+      int depth = 0;
+      int joined_operands = 0;
+      for (const Value& operand : node->operands) {
+        depth = std::max(depth, depths[&operand.node()]);
+        joined_operands += depths[&operand.node()] > 0 ? 1 : 0;
+      }
+      if (node->as<op::Concat>() != nullptr && joined_operands != 1) ++depth;
+      if (depth > cost::deepest_fork) {
+        store(*node);
+        storage_.kept.insert(node.get());
+      }
+      depths[node.get()] = storage_.stored.contains(node.get()) ? 0 : depth;
     }
   }
 

@@ -2,7 +2,10 @@
 #include "abreast/elementwise.h"
 #include "abreast/reductions.h"
 #include "abreast/shapes.h"
+#include "frontend/expr_data.h"
 #include "frontend/ops/operand.h"
+#include "frontend/ops/plain_lengths.h"
+#include "frontend/ops/selection.h"
 #include "ir/size_evaluate.h"
 
 namespace abreast {
@@ -28,6 +31,16 @@ void match_parts(std::string_view op, std::vector<Operand>& parts, const std::ve
     }
     for (Operand& part : parts) match_axes(op, *model, axis, part, axis);
   }
+}
+
+/// The length that x[k:] and x[:k] have together, which their formulas do not show.
+std::optional<ir::Size> length_before_cut(const std::vector<Expr>& parts, int axis) {
+  if (parts.size() != 2) return std::nullopt;
+  const auto &a = detail::ExprAccess::data(parts[0]).selection, &b = detail::ExprAccess::data(parts[1]).selection;
+  if (!a || !b || !a->cut || !b->cut || a->cut->axis != axis || b->cut->axis != axis) return std::nullopt;
+  const ir::Size& length = a->base.shape()[axis];
+  const bool fit = a->cut->position == b->cut->position && a->cut->takes_head != b->cut->takes_head;
+  return fit && length == b->base.shape()[axis] ? std::optional(length) : std::nullopt;
 }
 
 Expr number(const ir::Size& size) { return wrap(ir::from_size(size)); }
@@ -81,7 +94,11 @@ Expr concatenate(const std::vector<Expr>& parts, int axis) {
   std::vector<Operand> operands = parts_of("concatenate", parts);
   axis = axis_of("concatenate", axis, operands[0]);
   match_parts("concatenate", operands, other_axes({axis}, operands[0].rank()));
-  return wrap(ir::concat(values_of(operands), axis));
+  const ir::Value joined = ir::concat(values_of(operands), axis);
+  ir::Shape shape = joined.shape();
+  const std::optional<ir::Size> whole = length_before_cut(parts, axis);
+  shape[axis] = whole ? *whole : plain_joined_length(shape[axis]);
+  return wrap(shape == joined.shape() ? joined : ir::view(joined, ir::identity_axes(joined.rank()), shape));
 }
 
 Expr stack(const std::vector<Expr>& parts, int axis) {

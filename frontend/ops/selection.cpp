@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "frontend/ops/plain_lengths.h"
 #include "ir/size_evaluate.h"
 
 namespace abreast::frontend {
@@ -42,7 +43,7 @@ Range range_of(std::string_view op, const Slice& slice, const ir::Size& length) 
   };
   const ir::Size start = step > 0 ? at_least(slice.start, 0) : at_most(slice.start, length - 1);
   const ir::Size span = step > 0 ? at_most(slice.stop, length) - start : start - at_least(slice.stop, -1);
-  const ir::Size count = ir::ceil_div(ir::max(span, 0), std::abs(step));
+  const ir::Size count = plain_slice_length(ir::ceil_div(ir::max(span, 0), std::abs(step)));
   if (count == 0) return {0, 0};
   // An empty slice's start is never read, but times a stride it must not overflow.
   if (!may_be_far(start)) return {start, count};
@@ -72,6 +73,26 @@ int axes_used(const Index& index) {
   return index.kind() == Kind::Tensor || index.kind() == Kind::Slice ? 1 : 0;
 }
 
+std::optional<Selection::Cut> cut_of(std::string_view op, const std::vector<Index>& indices, int spare_axes) {
+  std::optional<Selection::Cut> cut;
+  int axis = 0;
+  for (const Index& index : indices) {
+    if (index.kind() == Kind::Ellipsis) {
+      axis += spare_axes;
+      continue;
+    }
+    if (index.kind() != Kind::Slice || index.slice().step != 1) return std::nullopt;
+    const Slice& slice = index.slice();
+    for (const Expr* bound : {&slice.start, &slice.stop}) {
+      if (!bound->has_value()) continue;
+      if (cut) return std::nullopt;
+      cut = {axis, size_of(op, *bound, "a slice's bound"), bound == &slice.stop};
+    }
+    ++axis;
+  }
+  return cut;
+}
+
 /// Reads an index from left to right, one axis of x after another.
 class Selector {
  public:
@@ -96,7 +117,9 @@ class Selector {
       after_array_ = index.kind() == Kind::Tensor;
     }
     if (indices.size() != 1) mask_ = {};
-    return finish();
+    Selection selection = finish();
+    selection.cut = cut_of(op_, indices, spare);
+    return selection;
   }
 
   Selection select_window(int axis, const Expr& start, const Expr& size) {

@@ -4,6 +4,7 @@
 // layout, which orders the axes that result and adds new ones.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -30,6 +31,13 @@ struct Selection {
   std::vector<int> layout;
   /// If the index is one boolean mask and nothing else: that mask.
   ir::Value mask;
+  /// If the index takes all that lies to one side of a position, as x[k:] or x[:, :k] does, and nothing else.
+  struct Cut {
+    int axis = 0;
+    ir::Size position;
+    bool takes_head = false;
+  };
+  std::optional<Cut> cut = std::nullopt;
 
   ir::Value read() const;
   ir::Value write(std::string_view op, Operand value, ir::Combine combine) const;

@@ -35,6 +35,7 @@ class Versioner {
       const auto choice = choices_.find(size_of(clamp));
       return choice == choices_.end() ? std::nullopt : std::optional(choice->second ? left : right);
     };
+    if (unbounds_a_join(results, chosen)) return std::nullopt;
     // The copy gives inner loops binders of their own.
     const Values fitting = resolve_clamps(Program{{}, StepCopy(loop_)(results)}, chosen).outputs;
     const Values either = ir::cond(fits(), fitting, results);
@@ -51,6 +52,18 @@ class Versioner {
   struct Order {
     Size lesser, greater;
   };
+
+  /// Only the test says that a start is not negative, so the version may have no room to store a chain of joins in.
+  bool unbounds_a_join(const Values& results, const ClampRule& chosen) const {
+    const auto range_of = [&](const ir::Symbol& symbol) {
+      return symbol.nonnegative || !varies(Size(symbol), loop_) ? std::nullopt : std::optional(ir::Bounds{});
+    };
+    const auto is_inside = [&](const Node& node) { return node.varies_in(loop_.binder()); };
+    return std::ranges::any_of(ir::reachable(results, is_inside), [&](const NodePtr& node) {
+      const auto* join = node->as<op::Concat>();
+      return join && !ir::bounds(resolve_clamps(node->types[0].shape[join->axis], chosen), range_of).upper;
+    });
+  }
 
   /// The size with `start` for each symbol that varies.
   std::optional<std::int64_t> sample(const Size& size, std::int64_t start) const {
