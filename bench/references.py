@@ -148,6 +148,15 @@ def product(items: Array, a: Array, b: Array) -> Expected:
     return Expected([wide(a[items]) @ wide(b)])
 
 
+def spectrogram(items: Array, signal: Array, window: Array, hop: int) -> Expected:
+    frames = np.array([wide(signal[i * hop : i * hop + len(window)]) for i in items])
+    return Expected([np.abs(np.fft.rfft(frames * window)) ** 2])
+
+
+def circular_convolution(items: Array, a: Array, b: Array) -> Expected:
+    return Expected([np.array([wide(a) @ np.roll(b[::-1], i + 1) for i in items])])
+
+
 def _garch_likelihood(p: Array, returns: Array) -> Array:
     variance, likelihood = np.ones(()), np.zeros(())
     for x in returns.T:

@@ -169,6 +169,17 @@ def _linear_algebra(scale: Scale) -> Iterator[Workload]:
     yield Workload("product", references.product, [Input("f32", (n, n))] * 2, n, target, target, tolerance=2e-5)
 
 
+def _signals(scale: Scale) -> Iterator[Workload]:
+    n, target = scale.large(2**24, quick=2**12), Target(1, JAX)
+    for width in (32, 512):
+        inputs, hop = [Input("f32", (n,)), Input("f32", (width,))], width // 4
+        frames = (n - width) // hop + 1
+        yield Workload(f"spectrogram/{width}", references.spectrogram, inputs, frames, target, target, {"hop": hop})
+
+    inputs, target = [Input("f32", (n,))] * 2, within(1.15, BEST_PEER)
+    yield Workload("fft", references.circular_convolution, inputs, n, target, target, samples=16)
+
+
 def _gradients(scale: Scale) -> Iterator[Workload]:
     n, steps = scale.large(16384, quick=32), scale.large(2048, cpu_divisor=1, quick=64)
     inputs = [Input("f64", (n, 3), GARCH_PARAMETERS), Input("f64", (n, steps))]
@@ -288,5 +299,16 @@ def _sweep(scale: Scale) -> Iterator[Workload]:
 
 
 def workloads(scale: Scale) -> list[Workload]:
-    groups = (_gram_inverse, _arrays, _recurrences, _linear_algebra, _gradients, _grids, _applied, _layers, _sweep)
+    groups = (
+        _gram_inverse,
+        _arrays,
+        _recurrences,
+        _linear_algebra,
+        _signals,
+        _gradients,
+        _grids,
+        _applied,
+        _layers,
+        _sweep,
+    )
     return [workload for group in groups for workload in group(scale)]

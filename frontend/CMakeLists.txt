@@ -1,4 +1,5 @@
-abreast_layer(frontend USES ir cost passes runtime codegen FOLDERS dividing draws files function grad linalg ops reports special)
+abreast_layer(frontend USES ir cost passes runtime codegen
+              FOLDERS complex dividing draws files function grad linalg ops reports special)
 
 # libbacktrace turns return addresses into source lines. It comes with GCC, in a folder that other compilers do not search.
 set(gcc_folders ${CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES})

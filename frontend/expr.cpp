@@ -3,9 +3,12 @@
 
 #include <limits>
 
+#include "abreast/elementwise.h"
 #include "abreast/labels.h"
 #include "abreast/reductions.h"
 #include "abreast/tensor.h"
+#include "frontend/complex/parts.h"
+#include "frontend/complex/tensors.h"
 #include "frontend/expr_data.h"
 #include "frontend/ops/operand.h"
 #include "runtime/tensor_data.h"
@@ -14,6 +17,7 @@ namespace abreast {
 
 using detail::ExprAccess;
 using detail::ExprData;
+using frontend::is_complex;
 using frontend::Operand;
 using frontend::unwrap;
 using frontend::wrap;
@@ -39,7 +43,10 @@ const ExprData& ExprAccess::data(const Expr& x) {
 
 namespace frontend {
 
-ir::Value unwrap(const Expr& x) { return ExprAccess::data(x).value; }
+ir::Value unwrap(const Expr& x) {
+  if (is_complex(x)) fail<TypeError>("Expr", "this op does not take {}; take real, imag or abs first", x.dtype());
+  return ExprAccess::data(x).value;
+}
 
 ir::Values unwrap(const std::vector<Expr>& list) {
   ir::Values values;
@@ -77,13 +84,16 @@ void Expr::set_literal(double real, double imaginary) {
   data_ = std::make_shared<const ExprData>(std::move(data));
 }
 
-DType Expr::dtype() const { return unwrap(*this).dtype(); }
-int Expr::ndim() const { return unwrap(*this).rank(); }
+DType Expr::dtype() const {
+  const DType part = ExprAccess::data(*this).value.dtype();
+  return is_complex(*this) ? ir::complex_type(part) : part;
+}
+int Expr::ndim() const { return ExprAccess::data(*this).value.rank(); }
 std::string Expr::name() const { return ExprAccess::data(*this).name; }
-Expr Expr::size() const { return wrap(ir::from_size(ir::product(unwrap(*this).shape()))); }
+Expr Expr::size() const { return wrap(ir::from_size(ir::product(ExprAccess::data(*this).value.shape()))); }
 
 Expr Expr::shape(int axis) const {
-  const Operand x("shape", *this);
+  const Operand x("shape", frontend::real_part(*this));
   return wrap(ir::from_size(x.length(axis_of("shape", axis, x))));
 }
 
@@ -113,12 +123,19 @@ Expr tensor(std::string name, DType dtype, const std::vector<Dim>& shape) {
     fixed.emplace_back(dim.length.value_or(1));
   }
   frontend::Extents("input " + name).shape(fixed);  // throws if a length is negative or the size overflows
-  return wrap(ir::input(std::move(name), dtype, extents));
+  if (!ir::is_complex(dtype)) return wrap(ir::input(std::move(name), dtype, extents));
+  extents.emplace_back(2);
+  return frontend::unpacked(ir::input(std::move(name), ir::part_type(dtype), extents));
 }
 
-Expr constant(const Tensor& values) { return wrap(ir::constant(runtime::to_array(values))); }
+Expr constant(const Tensor& values) {
+  if (ir::is_complex(values.dtype()))
+    return frontend::unpacked(ir::constant(runtime::to_array(frontend::as_pairs(values))));
+  return wrap(ir::constant(runtime::to_array(values)));
+}
 
 Expr constant(const Expr& literal, DType dtype) {
+  if (is_complex(literal) || ir::is_complex(dtype)) return cast(literal, dtype);
   Operand x("constant", literal);
   convert("constant", x, dtype);
   return wrap(x.value);
@@ -127,7 +144,8 @@ Expr constant(const Expr& literal, DType dtype) {
 Expr named(const Expr& x, std::string name) {
   ExprData data = ExprAccess::data(x);
   const ir::Node& node = data.value.node();
-  if (!has_identity(node)) data.value = ir::Value(ir::make_node(node.op, node.operands, node.types, name));
+  if (!has_identity(node) && !is_complex(x))
+    data.value = ir::Value(ir::make_node(node.op, node.operands, node.types, name));
   data.name = std::move(name);
   return ExprAccess::make(std::move(data));
 }
@@ -152,6 +170,7 @@ std::optional<std::int64_t> detail::known_integer(const Expr& x) {
 }
 
 Expr check(const Expr& x, const Expr& condition, const std::string& message) {
+  if (is_complex(x)) return frontend::by_parts(check, x, condition, message);
   const Operand checked("check", x);
   const ir::Value holds = unwrap(all(wrap(Operand("check", condition, "the condition").value)));
   ir::op::Require requirement;

@@ -243,7 +243,7 @@ class TypeRules {
       return Type{x().dtype(), followed_by(without_last(x().shape(), 2), {count, is_real ? 1 : 2})};
     };
     const bool from_real = fourier.kind == Kind::FromReal, to_real = fourier.kind == Kind::ToReal;
-    check(fourier.length.constant().value_or(1) > 0, "its length must be positive");
+    check(fourier.length.constant().value_or(0) >= 0, "its length is negative");
     check_type(x().type(), rows_of(from_real, to_real), "the operand");
     return {rows_of(to_real, from_real)};
   }

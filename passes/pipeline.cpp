@@ -22,6 +22,7 @@
 #include "passes/loops/version_windows.h"
 #include "passes/lower/drop_stop_gradient.h"
 #include "passes/lower/lower_argsort.h"
+#include "passes/lower/lower_fourier.h"
 #include "passes/lower/lower_linalg.h"
 #include "passes/lower/widen_sums.h"
 #include "passes/simplify/common_subexpressions.h"
@@ -101,12 +102,13 @@ constexpr Pass specialising[] = {
     {"report_sequential", report_sequential, loops, required},
     {"merge_loops", merge_loops, loops},
     {"version_windows", version_windows, loops},
-    {"pin_extents", pin_extents, has<op::Loop, op::MatMul, op::Linalg>},
+    {"pin_extents", pin_extents, has<op::Loop, op::MatMul, op::Linalg, op::Fourier>},
     {"narrow_histories", narrow_histories, loops},
     {"speculate", sum_for_speculation, loops},
     {"speculate", speculate, loops},
     {"bound_histories", bound_histories, may_stop_early},
     {"grow_histories", grow_histories, may_stop_early},
+    {"lower_fourier", lower_fourier, has<op::Fourier>, required},
     {"lower_linalg", lower_linalg, has<op::Linalg>, required},
     {"lower_argsort", lower_argsort, has<op::Argsort>, required},
     {"widen_sums", widen_sums, has<op::Reduce, op::Prefix>, required},

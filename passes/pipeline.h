@@ -19,6 +19,8 @@ struct Context : ir::PassContext {
   bool accumulate_in_f64 = false;
   /// What `specialise` is for. `optimise` never looks at it.
   ir::Target target;
+  /// Without one, every Fourier transform becomes generated code.
+  bool has_fourier_library = true;
 };
 
 /// The names that `Context::disabled` may hold.

@@ -2,8 +2,10 @@
 #include <cstring>
 
 #include "runtime/cpu/blas.h"
+#include "runtime/cpu/fourier.h"
 #include "runtime/cpu/queue.h"
 #include "runtime/executable.h"
+#include "runtime/fourier_library.h"
 #include "runtime/parallel.h"
 #include "runtime/processor.h"
 
@@ -57,6 +59,14 @@ std::string host_blas_version() {
   return cpu::blas_version();
 #else
   throw DeviceError(no_back_end);
+#endif
+}
+
+bool has_fourier_library() {
+#if ABREAST_LLVM
+  return cpu::has_fftw();
+#else
+  return false;
 #endif
 }
 

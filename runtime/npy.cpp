@@ -23,8 +23,8 @@ static_assert(std::endian::native == std::endian::little);
 constexpr std::string_view magic = "\x93NUMPY";
 constexpr std::size_t longest_header = 65535, most_axes = 64;
 /// In the order of DType.
-constexpr std::array<std::string_view, 11> type_codes = {"b1", "i1", "i2", "i4", "i8", "u1",
-                                                         "u2", "u4", "u8", "f4", "f8"};
+constexpr std::array<std::string_view, 13> type_codes = {"b1", "i1", "i2", "i4", "i8", "u1", "u2",
+                                                         "u4", "u8", "f4", "f8", "c8", "c16"};
 
 struct Header {
   DType dtype = f64;
@@ -84,13 +84,16 @@ class HeaderParser {
   }
 
   void read_type() {
-    if (accept("[")) throw Error("it holds records, and only bools, integers, float32 and float64 can be read");
+    if (accept("["))
+      throw Error(
+          "it holds records, and only bools, integers, float32, float64 and complex numbers of those can be read");
     const std::string_view descr = string();
     const bool has_order = descr.find_first_of("<>|=") == 0;
     const auto* code = std::ranges::find(type_codes, descr.substr(has_order ? 1 : 0));
     if (code == type_codes.end()) {
-      throw Error(fmt::format("its type is {:?}, and only bools, integers, float32 and float64 can be read",
-                              descr.substr(0, 32)));
+      throw Error(fmt::format(
+          "its type is {:?}, and only bools, integers, float32, float64 and complex numbers of those can be read",
+          descr.substr(0, 32)));
     }
     header_.dtype = static_cast<DType>(code - type_codes.begin());
     header_.big_endian = descr.starts_with('>');
@@ -175,7 +178,7 @@ Tensor read_npy(std::istream& in) {
   const std::span values(static_cast<std::uint8_t*>(tensor.data()), bytes);
   source.read(values.data(), bytes, "values");
 
-  const auto width = static_cast<std::size_t>(ir::byte_width(header.dtype));
+  const auto width = static_cast<std::size_t>(ir::byte_width(ir::part_type(header.dtype)));
   for (std::size_t at = 0; header.big_endian && at < bytes; at += width)
     std::ranges::reverse(values.subspan(at, width));
   if (header.dtype == boolean) std::ranges::replace_if(values, [](std::uint8_t byte) { return byte > 1; }, 1);

@@ -132,7 +132,7 @@ Tensor Tensor::borrow(const void* data, DType dtype, Dims shape, Dims strides, D
                       std::shared_ptr<const void> owner) {
   if (runtime::dense_bytes("tensor", dtype, shape.values_) > 0) {
     if (data == nullptr) throw Error("tensor: cannot borrow from a null pointer");
-    if (reinterpret_cast<std::uintptr_t>(data) % static_cast<unsigned>(ir::byte_width(dtype)) != 0) {
+    if (reinterpret_cast<std::uintptr_t>(data) % static_cast<unsigned>(ir::byte_width(ir::part_type(dtype))) != 0) {
       throw Error(fmt::format("tensor: the address {} is not aligned for {} values", data, ir::name_of(dtype)));
     }
   }

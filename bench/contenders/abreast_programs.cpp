@@ -186,6 +186,21 @@ Program garch_grad_single(const Job& job) {
   return {{parameters, returns}, garch_likelihood_and_gradient(parameters, returns)};
 }
 
+Program spectrogram(const Job& job) {
+  const Expr signal = input(job, 0, "signal"), window = input(job, 1, "window");
+  const Expr width = window.size();
+  const auto power = [&](Expr start) {
+    return ab::square(ab::abs(ab::rfft(ab::slice(signal, 0, start, width) * window)));
+  };
+  const Expr starts = ab::arange(0, signal.size() - width + 1, job.options.at("hop"));
+  return {{signal, window}, {ab::scan(power, {.sequences = {starts}})}};
+}
+
+Program circular_convolution(const Job& job) {
+  const Expr a = input(job, 0, "a"), b = input(job, 1, "b");
+  return {{a, b}, {ab::irfft(ab::rfft(a) * ab::rfft(b), a.size())}};
+}
+
 }  // namespace
 
 ab::DType dtype_of(const Argument& argument) {
@@ -201,6 +216,7 @@ Programs core_programs() {
   return {
       {"chain", chain},
       {"cholesky", cholesky},
+      {"circular_convolution", circular_convolution},
       {"column_sum", column_sum},
       {"expm", expm},
       {"garch_grad", garch_grad},
@@ -220,6 +236,7 @@ Programs core_programs() {
       {"rolling_ols", rolling_ols},
       {"row_softmax", row_softmax},
       {"solve", solve},
+      {"spectrogram", spectrogram},
       {"svd", svd},
   };
 }

@@ -188,6 +188,23 @@ def _svd(a: Value) -> tuple[Value, Value]:
     return values, u @ vh
 
 
+def spectrogram(job: Job) -> Forms:
+    hop, (length,), (width,) = job.options["hop"], job.arguments[0].shape, job.arguments[1].shape
+    count = (length - width) // hop + 1
+
+    def power(frames: Value, window: Value) -> Value:
+        return jnp.abs(jnp.fft.rfft(frames * window)) ** 2
+
+    def by_slices(x: Value, window: Value) -> Value:
+        return jax.vmap(lambda i: power(lax.dynamic_slice_in_dim(x, i * hop, width), window))(jnp.arange(count))
+
+    def by_shifted_rows(x: Value, window: Value) -> Value:
+        rows = x.reshape(-1, hop)
+        return power(jnp.hstack([rows[k : k + count] for k in range(width // hop)]), window)
+
+    return {"vmap": by_slices, "shifted": by_shifted_rows}
+
+
 PROGRAMS: dict[str, Callable[[Job], Forms]] = {
     "gram_inverse": gram_inverse,
     "gram_inverse_grad": gram_inverse_grad,
@@ -209,6 +226,8 @@ PROGRAMS: dict[str, Callable[[Job], Forms]] = {
     "svd": _only(_svd),
     "expm": _only(jax.scipy.linalg.expm),
     "product": _only(jnp.matmul),
+    "spectrogram": spectrogram,
+    "circular_convolution": _only(lambda a, b: jnp.fft.irfft(jnp.fft.rfft(a) * jnp.fft.rfft(b), len(a))),
     "garch_grad": garch_grad,
     "garch_grad_single": lambda _: unrolled(_garch_gradient, (1, 8)),
     **jax_applied.PROGRAMS,

@@ -43,6 +43,8 @@ def _layer(kind: Value, w: Value, u: Value) -> Value:
 
 
 LAYERS = {"lstm_layer": torch.nn.LSTM, "gru_layer": torch.nn.GRU}
+
+
 # Those that the compiler can fuse.
 def _svd(a: Value) -> Value:
     u, values, vh = torch.linalg.svd(a, full_matrices=False)
@@ -62,6 +64,7 @@ SINGLE_OPS: dict[str, Program] = {
     "solve": lambda a, b: torch.linalg.solve_ex(a, b)[0],
     "cholesky": lambda a: torch.linalg.cholesky_ex(a)[0],
     "svd": _svd,
+    "circular_convolution": lambda a, b: torch.fft.irfft(torch.fft.rfft(a) * torch.fft.rfft(b), len(a)),
     "expm": torch.linalg.matrix_exp,
     "product": torch.matmul,
 }

@@ -306,6 +306,11 @@ bool StoragePlanner::is_elementwise(const ir::Scope& scope, const Node& node) {
   const ir::Scope& body = scope.regions.at(&node)[0];
   if (std::ranges::all_of(body.results, [](const Value& result) { return result.rank() == 0; }))
     return fits_one_thread(body);
+  // An element of a join of many parts would find its own by a tree of tests, and share no work with the others.
+  std::int64_t joined_parts = 0;
+  for (const ir::NodePtr& inner : body.nodes)
+    joined_parts += inner->as<op::Concat>() != nullptr ? std::ssize(inner->operands) : 0;
+  if (joined_parts > cost::unrolled_extent) return false;
   // Each element is one step of a nested map, so only the work around that is repeated.
   const Node& last = body.results[0].node();
   const bool is_nest = body.results.size() == 1 && as_map(last) != nullptr && body.regions.contains(&last);

@@ -1,4 +1,4 @@
-// Large products and factorisations, which BLAS and LAPACK, or their GPU counterparts, do best.
+// Large products, factorisations and transforms, which BLAS, LAPACK and FFTW, or their GPU counterparts, do best.
 #include <utility>
 
 #include "codegen/plan/planner.h"
@@ -108,6 +108,17 @@ void Planner::plan_product(const ir::NodePtr& node) {
   note_library_call(*node);
 }
 
+int Planner::dense_buffer(const Value& value, std::vector<int>& copies) {
+  const std::optional<Memory> memory = view_in_memory(value);
+  const Shape& shape = value.shape();
+  const Shape strides = dense_strides(shape);
+  bool is_dense = memory && memory->offset == Size(0);
+  for (std::size_t axis = 0; is_dense && axis < shape.size(); ++axis) {
+    is_dense = shape[axis] == Size(1) || memory->strides[axis] == strides[axis];
+  }
+  return is_dense ? memory->buffer : copies.emplace_back(dense_copy(value).buffer);
+}
+
 void Planner::plan_factorisation(const ir::NodePtr& node) {
   const auto& linalg = *node->as<op::Linalg>();
   const Value& first = node->operands[0];
@@ -122,11 +133,7 @@ void Planner::plan_factorisation(const ir::NodePtr& node) {
                      .operands = {},
                      .results = {}};
   std::vector<int> copies;
-  for (const Value& operand : node->operands) {
-    const std::optional<Memory> memory = view_in_memory(operand);
-    const bool is_dense = memory && memory->offset == Size(0) && memory->strides == dense_strides(operand.shape());
-    call.operands.push_back(is_dense ? memory->buffer : copies.emplace_back(dense_copy(operand).buffer));
-  }
+  for (const Value& operand : node->operands) call.operands.push_back(dense_buffer(operand, copies));
   ir::Values results = ir::results_of(node);
   const auto is_used = [&](const Value& result) { return open_->storage->used.contains(result); };
   if (linalg.kind == op::Linalg::Kind::Svd && !is_used(results[1]) && !is_used(results[2])) results.resize(1);
@@ -138,6 +145,30 @@ void Planner::plan_factorisation(const ir::NodePtr& node) {
   emit(std::move(call));
   for (const int buffer : copies) release(buffer);
   note_library_call(*node);
+}
+
+void Planner::plan_transform(const ir::NodePtr& node) {
+  const auto& fourier = *node->as<op::Fourier>();
+  const Value result(node);
+  std::vector<int> copies;
+  const int operand = fourier.kind == op::Fourier::Kind::ToReal  // which overwrites it
+                          ? copies.emplace_back(dense_copy(node->operands[0]).buffer)
+                          : dense_buffer(node->operands[0], copies);
+  const Memory memory = allocate(result.type(), "fft");
+  emit(runtime::command::Fourier{.kind = static_cast<runtime::command::Fourier::Kind>(fourier.kind),
+                                 .dtype = result.dtype(),
+                                 .batch = slots_(batch_of(result)),
+                                 .length = slots_(fourier.length),
+                                 .operand = operand,
+                                 .result = memory.buffer});
+  for (const int buffer : copies) release(buffer);
+  adopt(result, memory);
+  note_library_call(*node);
+}
+
+void Planner::plan_library_call(const ir::NodePtr& node) {
+  if (node->as<op::MatMul>() != nullptr) return plan_product(node);
+  node->as<op::Fourier>() != nullptr ? plan_transform(node) : plan_factorisation(node);
 }
 
 }  // namespace abreast::codegen

@@ -183,7 +183,7 @@ void Planner::plan_unit(const Unit& unit) {
       break;
     case Route::LongPrefix: plan_long_prefix(node); break;
     case Route::RadixSort: plan_radix_sort(node); break;
-    case Route::Library: node->as<op::MatMul>() != nullptr ? plan_product(node) : plan_factorisation(node); break;
+    case Route::Library: plan_library_call(node); break;
     case Route::Resident: plan_resident_loop(node); break;
     case Route::Host: node->as<op::Loop>() != nullptr ? plan_loop(node) : plan_branch(node); break;
     case Route::HostValue: plan_host_value(node); break;

@@ -102,6 +102,10 @@ class Planner : private Surroundings {
   runtime::MatrixOperand matrix_operand(const ir::Value& value, std::vector<int>& copies);
   void plan_product(const ir::NodePtr& node);
   void plan_factorisation(const ir::NodePtr& node);
+  void plan_transform(const ir::NodePtr& node);
+  void plan_library_call(const ir::NodePtr& node);
+  /// The buffer in which the value lies densely, which is added to `copies` if it had to be made.
+  int dense_buffer(const ir::Value& value, std::vector<int>& copies);
 
   // patches.cpp and long_prefix.cpp
   bool can_patch_in_place(const Unit& unit);

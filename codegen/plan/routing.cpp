@@ -150,6 +150,7 @@ bool Routing::is_patch(const ir::Node& update) {
 }
 
 bool Routing::suits_library(const ir::Node& node, double steps, const std::vector<ir::Binder>& binders) {
+  if (node.as<op::Fourier>() != nullptr) return true;  // the others have been lowered
   const auto* linalg = node.as<op::Linalg>();
   if ((linalg == nullptr && node.as<op::MatMul>() == nullptr) || !ir::is_float(node.operands[0].dtype())) return false;
   if (options_.schedule == Schedule::Device) return true;
@@ -271,7 +272,7 @@ bool Routing::fits_in_kernel(const ir::Scope& scope, const ir::Node& node) {
                                [&](const Size& extent) { return ir::bounds(extent, range_inside).upper.has_value(); });
   };
   return std::ranges::all_of(holders, [&](const ir::Node* holder) {
-    return holder->as<op::Argsort>() == nullptr && !makes_attempts(*holder) &&
+    return holder->as<op::Argsort>() == nullptr && holder->as<op::Fourier>() == nullptr && !makes_attempts(*holder) &&
            std::ranges::all_of(holder->types, is_bounded, &ir::Type::shape) &&
            (holder->as<op::Linalg>() == nullptr || is_bounded(holder->operands[0].shape()));
   });

@@ -79,7 +79,8 @@ class Study {
       may_end = may_end || (index != nullptr && !facts_.at_most(index->window, index->bound));
     };
     for_each_inner_node(scope_, *step_.node, [&](const ir::Scope&, const ir::Node& node) {
-      may_end = may_end || node.as<op::Require>() != nullptr || node.as<op::Argsort>() != nullptr;
+      may_end = may_end || node.as<op::Require>() != nullptr || node.as<op::Argsort>() != nullptr ||
+                node.as<op::Fourier>() != nullptr;
       look(node);
     });
     const auto may_be_lazy = [](const ir::Node& node) { return !takes_whole_tensors(node) || as_map(node) != nullptr; };

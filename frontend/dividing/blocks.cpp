@@ -57,6 +57,9 @@ std::shared_ptr<const Blocks::State> Blocks::State::make(const Function& f, cons
                                                          const std::vector<std::size_t>& large, int axis) {
   const frontend::FunctionState& whole = frontend::FunctionState::of(f);
   if (!whole.definition().writes.empty()) fail<Error>(op, "a function with updates cannot be divided");
+  if (!whole.definition().complex_inputs.empty() || !whole.definition().complex_outputs.empty()) {
+    fail<Error>(op, "a function of complex inputs or outputs cannot be divided; pass their parts");
+  }
   frontend::Signature(whole.definition().user_inputs()).accept(arguments);
   const ir::Program program = optimised(whole);
   const auto state = std::make_shared<State>();

@@ -4,6 +4,8 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "abreast/elementwise.h"
+#include "frontend/complex/parts.h"
 #include "frontend/ops/operand.h"
 #include "ir/rewrite.h"
 
@@ -12,13 +14,46 @@ namespace {
 
 constexpr std::string_view op = "function";
 
+/// As the program has it.
+Expr in_pairs(const Expr& x) { return is_complex(x) ? wrap(packed(x)) : x; }
+
+/// Each complex variable or key, and its value, as reals.
+std::vector<std::pair<Expr, Expr>> in_pairs(const std::vector<std::pair<Expr, Expr>>& entries) {
+  std::vector<std::pair<Expr, Expr>> reals;
+  for (const auto& [key, given] : entries) {
+    if (!is_complex(key) || !given.has_value()) {
+      reals.emplace_back(in_pairs(key), given);
+      continue;
+    }
+    const Expr value = is_weak(given) ? cast(given, key.dtype()) : given;
+    if (value.dtype() != key.dtype()) {
+      fail<TypeError>(op, "an update or a given has type {}, but must have {}; cast it", value.dtype(), key.dtype());
+    }
+    if (packed(key).as<ir::op::Input>() != nullptr) {
+      reals.emplace_back(in_pairs(key), in_pairs(value));
+    } else {
+      reals.emplace_back(parts_of(key).re, parts_of(value).re);
+      reals.emplace_back(parts_of(key).im, parts_of(value).im);
+    }
+  }
+  return reals;
+}
+
+std::set<std::size_t> complex_among(const std::vector<Expr>& list) {
+  std::set<std::size_t> places;
+  for (std::size_t k = 0; k < list.size(); ++k) {
+    if (is_complex(list[k])) places.insert(k);
+  }
+  return places;
+}
+
 ir::Values checked_inputs(const std::vector<Expr>& inputs) {
   ir::Values values;
   std::unordered_map<ir::Value, std::size_t> numbers;
   for (const Expr& input : inputs) {
     const std::size_t number = values.size();
     if (!input.has_value()) fail<Error>(op, "input {} is an empty Expr", number);
-    const ir::Value& value = values.emplace_back(unwrap(input));
+    const ir::Value& value = values.emplace_back(unwrap(in_pairs(input)));
     if (value.as<ir::op::Input>() == nullptr) {
       fail<Error>(op, "input {} is the result of {}, not an input; to feed it, replace it by one in `givens`", number,
                   ir::op_name(value.node()));
@@ -63,7 +98,7 @@ std::string quoted_name(const ir::Value& value) {
 }
 
 void add_updates(Definition& definition, const FunctionOptions& options) {
-  for (const auto& [variable, value] : options.updates) {
+  for (const auto& [variable, value] : in_pairs(options.updates)) {
     const ir::Value target = Operand(op, variable, "the target of an update").value;
     const std::optional<SharedPart> part = shared_part(target.node_ptr());
     if (!part || target.as<ir::op::Input>() == nullptr) {
@@ -82,7 +117,7 @@ ir::Values with_givens(const ir::Values& outputs, const FunctionOptions& options
   ir::Substitution of_inputs;
   std::vector<std::pair<ir::Value, Expr>> of_others;
   std::unordered_set<ir::Value> keys;
-  for (const auto& [expression, stand_in] : options.givens) {
+  for (const auto& [expression, stand_in] : in_pairs(options.givens)) {
     const ir::Value key = Operand(op, expression, "the key of a given").value;
     if (!keys.insert(key).second) fail<Error>(op, "{} has two givens", quoted_name(key));
     if (key.as<ir::op::Input>() == nullptr) {
@@ -163,11 +198,13 @@ LockedVariables::LockedVariables(const Definition& definition) {
 
 Definition define(const std::vector<Expr>& inputs, const std::vector<Expr>& outputs, const FunctionOptions& options) {
   Definition definition;
+  definition.complex_inputs = complex_among(inputs);
+  definition.complex_outputs = complex_among(outputs);
   ir::Program& program = definition.program;
   program.inputs = checked_inputs(inputs);
   for (const Expr& output : outputs) {
     if (!output.has_value()) fail<Error>(op, "output {} is an empty Expr", program.outputs.size());
-    program.outputs.push_back(unwrap(output));
+    program.outputs.push_back(unwrap(in_pairs(output)));
   }
   add_updates(definition, options);
   for (const ir::Value& output : program.outputs) {

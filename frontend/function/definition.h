@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <mutex>
+#include <set>
 #include <span>
 #include <vector>
 
@@ -17,6 +18,8 @@ struct Definition {
   /// `writes`.
   ir::Program program;
   Cells reads, writes;
+  /// Those of the user's that are complex. In the program they have their parts along one more axis.
+  std::set<std::size_t> complex_inputs = {}, complex_outputs = {};
 
   /// Each once, those that are read first.
   Cells variables() const;

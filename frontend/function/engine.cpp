@@ -227,6 +227,7 @@ Account Engine::make(const Site& site, std::span<const std::int64_t> slots, Sett
   ir::Assumptions sizes = codegen::assumptions_for(call);
   passes::Context& context = settings.passes;
   context.target = site.target;
+  context.has_fourier_library = can_use_fourier_library(program_, site.target);
   try {
     ir::Program program = passes::specialise(program_, sizes, context);
     codegen::Compiled compiled = codegen::make_plan(program, call, sizes, site.target, settings.codegen, context);

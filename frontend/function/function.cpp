@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "frontend/complex/parts.h"
 #include "frontend/expr_access.h"
 #include "frontend/function/state.h"
 #include "ir/origin.h"
@@ -10,8 +11,11 @@
 namespace abreast {
 namespace {
 
-std::vector<Expr> wrap_all(std::span<const ir::Value> values) {
-  return frontend::wrap(ir::Values(values.begin(), values.end()));
+std::vector<Expr> wrap_all(std::span<const ir::Value> values, const std::set<std::size_t>& complex) {
+  std::vector<Expr> list;
+  for (const ir::Value& x : values)
+    list.push_back(complex.contains(list.size()) ? frontend::unpacked(x) : frontend::wrap(x));
+  return list;
 }
 
 }  // namespace
@@ -28,8 +32,12 @@ std::vector<Tensor> Function::call(std::span<const Tensor> arguments, const Call
 }
 
 void Function::compile(const std::vector<Tensor>& arguments) const { state_->compile(arguments); }
-std::vector<Expr> Function::inputs() const { return wrap_all(state_->definition().user_inputs()); }
-std::vector<Expr> Function::outputs() const { return wrap_all(state_->definition().user_outputs()); }
+std::vector<Expr> Function::inputs() const {
+  return wrap_all(state_->definition().user_inputs(), state_->definition().complex_inputs);
+}
+std::vector<Expr> Function::outputs() const {
+  return wrap_all(state_->definition().user_outputs(), state_->definition().complex_outputs);
+}
 
 std::vector<Shared> Function::shared_variables() const {
   const frontend::Definition& definition = state_->definition();
@@ -40,7 +48,7 @@ std::vector<Shared> Function::shared_variables() const {
     const ir::Value input = read != definition.reads.end()
                                 ? inputs[read - definition.reads.begin()]
                                 : frontend::shared_input(cell, ir::Values(cell->sizes.size()));
-    variables.push_back(Shared(frontend::wrap(input), cell));
+    variables.push_back(Shared(cell->is_complex ? frontend::unpacked(input) : frontend::wrap(input), cell));
   }
   return variables;
 }

@@ -3,8 +3,11 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "ir/text.h"
 #include "runtime/encoding.h"
+#include "runtime/fourier_library.h"
 
 namespace abreast::frontend {
 namespace {
@@ -22,21 +25,28 @@ std::size_t constant_bytes(const ir::Program& program) {
 
 }  // namespace
 
+bool can_use_fourier_library(const ir::Program& program, const ir::Target& target) {
+  const auto is_transform = [](const ir::NodePtr& node) { return node->as<ir::op::Fourier>() != nullptr; };
+  return std::ranges::any_of(ir::reachable(program.outputs), is_transform) &&
+         (target.is_gpu() || runtime::has_fourier_library());
+}
+
 std::optional<runtime::StoredPlans> stored_plans_of(const ir::Program& program, const Settings& settings,
                                                     const ir::Target& target, const runtime::Toolchain& toolchain) {
   const auto cache = runtime::DiskCache::from_environment();
   const bool passes_are_watched = settings.passes.after_pass != nullptr;
   if (!cache.enabled() || passes_are_watched || constant_bytes(program) > most_constant_bytes) return std::nullopt;
 
-  static_assert(runtime::count_fields<ir::PassContext>() == 3 && runtime::count_fields<passes::Context>() == 3,
+  static_assert(runtime::count_fields<ir::PassContext>() == 3 && runtime::count_fields<passes::Context>() == 4,
                 "a new option of the passes belongs in the recipe");
   // The CPU's emitter also asks what the host's instructions are.
   std::string host = target.is_gpu() ? "" : toolchain.identity();
   // A build that is being tuned may take its choices from the environment.
   for (char* const* variable = environ; *variable != nullptr; ++variable) host.append(*variable).push_back('\0');
-  return runtime::StoredPlans(cache,
-                              runtime::encode(ir::print(program, ir::Constants::AsBytes), settings.passes.disabled,
-                                              settings.passes.accumulate_in_f64, settings.codegen, target, host));
+  return runtime::StoredPlans(
+      cache, runtime::encode(ir::print(program, ir::Constants::AsBytes), settings.passes.disabled,
+                             settings.passes.accumulate_in_f64, can_use_fourier_library(program, target),
+                             settings.codegen, target, host));
 }
 
 }  // namespace abreast::frontend

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "frontend/complex/parts.h"
+#include "frontend/complex/tensors.h"
 #include "frontend/expr_access.h"
 #include "frontend/function/signature.h"
 #include "runtime/tensor_data.h"
@@ -23,7 +25,8 @@ ir::Value kept(ir::Op op, ir::Type type, std::string name, SharedPart part) {
 }
 
 Tensor checked_copy(const SharedCell& cell, const Tensor& value) {
-  const Parameter parameter = {"shared", fmt::format("\"{}\"", cell.name), cell.dtype, cell.sizes};
+  Parameter parameter = {"shared", fmt::format("\"{}\"", cell.name), cell.dtype, cell.sizes};
+  if (cell.is_complex) parameter.make_complex();
   return parameter.accept(value).value_or(value).copy();
 }
 
@@ -55,14 +58,17 @@ ir::Value shared_input(const std::shared_ptr<SharedCell>& cell, const ir::Values
 Shared shared(const Tensor& value, std::string name, const std::vector<Dim>& sizes) {
   auto cell = std::make_shared<frontend::SharedCell>();
   cell->name = name.empty() ? "shared" : std::move(name);
-  cell->dtype = value.dtype();
+  cell->dtype = ir::part_type(value.dtype());
+  cell->is_complex = ir::is_complex(value.dtype());
   for (const Dim& size : sizes) cell->sizes.push_back(size.length);
   if (sizes.empty()) cell->sizes.resize(value.shape().size());
+  if (cell->is_complex) cell->sizes.emplace_back(2);
   cell->value = frontend::checked_copy(*cell, value);
-  return {frontend::wrap(frontend::shared_input(cell, ir::Values(cell->sizes.size()))), cell};
+  const ir::Value input = frontend::shared_input(cell, ir::Values(cell->sizes.size()));
+  return {cell->is_complex ? frontend::unpacked(input) : frontend::wrap(input), cell};
 }
 
-Tensor Shared::get() const { return cell_->read(); }
+Tensor Shared::get() const { return cell_->is_complex ? frontend::as_numbers(cell_->read()) : cell_->read(); }
 
 void Shared::set(const Tensor& value) const {
   Tensor copy = frontend::checked_copy(*cell_, value);

@@ -20,6 +20,8 @@ class SharedCell {
   DType dtype = f64;
   /// The lengths that are fixed.
   std::vector<std::optional<std::int64_t>> sizes;
+  /// The variable is complex. All here is then of its parts, which lie along one more axis.
+  bool is_complex = false;
 
   runtime::RenewedLock<std::mutex> lock;
   /// Its memory is never written: a new value is a new tensor.

@@ -4,6 +4,7 @@
 
 #include <unordered_map>
 
+#include "frontend/complex/tensors.h"
 #include "frontend/ops/operand.h"
 #include "runtime/tensor_data.h"
 
@@ -27,7 +28,20 @@ std::string sizes_text(const std::vector<std::optional<std::int64_t>>& sizes) {
   return fmt::format("({}{})", fmt::join(parts, ", "), sizes.size() == 1 ? "," : "");
 }
 
+/// The parts of a weak scalar of any type.
+Tensor weak_pair(const Tensor& scalar, DType part) {
+  const ir::Array given = runtime::to_array(ir::is_complex(scalar.dtype()) ? as_pairs(scalar) : scalar);
+  ir::Array pair = ir::Array::zeros(part, {2});
+  for (std::int64_t k = 0; k < given.count(); ++k) pair.set(k, given.get(k));
+  return runtime::to_tensor(pair);
+}
+
 }  // namespace
+
+void Parameter::make_complex() {
+  dtype = ir::complex_type(dtype);
+  sizes.pop_back();
+}
 
 std::optional<Tensor> Parameter::accept(const Tensor& argument) const {
   if (!argument) throw Error(fmt::format("{}: {} was given an empty Tensor", op, label));
@@ -37,8 +51,9 @@ std::optional<Tensor> Parameter::accept(const Tensor& argument) const {
                                  label, sizes.size(), sizes_text(sizes), given.shape.size(),
                                  runtime::shape_text(given.shape)));
   }
-  if (given.dtype == dtype) return std::nullopt;
-  if (!given.weak) {
+  if (given.dtype == dtype) return ir::is_complex(dtype) ? std::optional(as_pairs(argument)) : std::nullopt;
+  if (given.weak && ir::is_complex(dtype)) return weak_pair(argument, ir::part_type(dtype));
+  if (!given.weak || ir::is_complex(given.dtype)) {
     throw TypeError(fmt::format("{}: {} has type {}, but was given a tensor of type {}", op, label, ir::name_of(dtype),
                                 ir::name_of(given.dtype)));
   }
@@ -48,7 +63,7 @@ std::optional<Tensor> Parameter::accept(const Tensor& argument) const {
                               ir::is_float(value.type()) ? "float" : "integer", value.to_string()));
 }
 
-Signature::Signature(std::span<const ir::Value> inputs) {
+Signature::Signature(std::span<const ir::Value> inputs, const std::set<std::size_t>& complex) {
   std::unordered_map<ir::Size, std::pair<std::size_t, std::size_t>> first_use;
   for (std::size_t number = 0; number < inputs.size(); ++number) {
     const ir::Value& input = inputs[number];
@@ -61,6 +76,7 @@ Signature::Signature(std::span<const ir::Value> inputs) {
       const auto [first, is_new] = first_use.try_emplace(extent, number, axis);
       if (!is_new) ties_.push_back({number, axis, first->second.first, first->second.second});
     }
+    if (complex.contains(number)) parameter.make_complex();
   }
 }
 

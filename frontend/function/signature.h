@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -20,13 +21,16 @@ struct Parameter {
   /// The lengths that are fixed.
   std::vector<std::optional<std::int64_t>> sizes;
 
-  /// Throws if the tensor does not fit. Gives a weak scalar in the parameter's own type, if that is another.
+  /// From a description of the pairs of parts to one of the numbers.
+  void make_complex();
+  /// Throws if the tensor does not fit. Gives what the program takes, if that is another tensor: a weak scalar in the
+  /// parameter's own type, or the pairs of parts of complex numbers.
   std::optional<Tensor> accept(const Tensor& argument) const;
 };
 
 class Signature {
  public:
-  explicit Signature(std::span<const ir::Value> inputs);
+  explicit Signature(std::span<const ir::Value> inputs, const std::set<std::size_t>& complex = {});
 
   /// Throws unless the arguments fit. Gives nothing if they will do as they are, or else all of them, converted.
   std::vector<Tensor> accept(std::span<const Tensor> arguments) const;

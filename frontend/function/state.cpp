@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "frontend/complex/tensors.h"
 #include "frontend/function/annotations.h"
 #include "frontend/function/finite_checks.h"
 #include "frontend/function/slot_values.h"
@@ -39,7 +40,9 @@ FunctionOptions resolved(FunctionOptions options) {
   return options;
 }
 
-void check_output_tensors(const std::vector<Tensor>& tensors, std::span<const ir::Value> outputs) {
+/// The caller's tensors for the outputs, as the program writes them.
+std::vector<Tensor> accept_output_tensors(std::vector<Tensor> tensors, const Definition& definition) {
+  const std::span<const ir::Value> outputs = definition.user_outputs();
   if (tensors.size() != outputs.size()) {
     throw TypeError(
         fmt::format("function: it has {} outputs, but was given {} tensors for them", outputs.size(), tensors.size()));
@@ -47,16 +50,22 @@ void check_output_tensors(const std::vector<Tensor>& tensors, std::span<const ir
   for (std::size_t i = 0; i < tensors.size(); ++i) {
     Parameter parameter = {"function", fmt::format("output {}", i), outputs[i].dtype(), {}};
     for (const ir::Size& extent : outputs[i].shape()) parameter.sizes.push_back(extent.constant());
-    if (parameter.accept(tensors[i]) || !tensors[i].is_contiguous()) {
+    if (definition.complex_outputs.contains(i)) parameter.make_complex();
+    const std::optional<Tensor> pairs = parameter.accept(tensors[i]);
+    if (tensors[i].dtype() != parameter.dtype || !tensors[i].is_contiguous()) {
       throw ShapeError(fmt::format("function: the tensor for output {} must be dense, by rows", i));
     }
+    if (pairs) tensors[i] = *pairs;
   }
+  return tensors;
 }
 
 }  // namespace
 
 FunctionState::FunctionState(Definition definition, const FunctionOptions& options)
-    : definition_(std::move(definition)), options_(resolved(options)), signature_(definition_.user_inputs()) {
+    : definition_(std::move(definition)),
+      options_(resolved(options)),
+      signature_(definition_.user_inputs(), definition_.complex_inputs) {
   const runtime::ForkDelay delay;
   Settings settings(options_);
   const ir::Values& inputs = definition_.program.inputs;
@@ -103,9 +112,11 @@ std::vector<Tensor> FunctionState::call(std::span<const Tensor> arguments, const
   if (!converted.empty()) arguments = converted;
   totals_.calls.fetch_add(1, std::memory_order_relaxed);
   const bool has_variables = !definition_.reads.empty() || !definition_.writes.empty();
-  return placed(arguments, options, [&](Device device) {
+  std::vector<Tensor> results = placed(arguments, options, [&](Device device) {
     return has_variables ? run_with_variables(arguments, device, options) : run(arguments, device, options);
   });
+  for (const std::size_t k : definition_.complex_outputs) results[k] = as_numbers(results[k]);
+  return results;
 }
 
 std::vector<Tensor> FunctionState::run_with_variables(std::span<const Tensor> arguments, Device device,
@@ -156,15 +167,15 @@ std::vector<Tensor> FunctionState::run(std::span<const Tensor> arguments, Device
     processor.follow_stream(options.stream);
   }
   if (print_log_) print_log_->write(arguments);
-  std::vector<Tensor> results =
-      options.outputs.empty() ? compute(arguments, {device}) : run_into(arguments, device, options.outputs);
+  std::vector<Tensor> results = options.outputs.empty()
+                                    ? compute(arguments, {device})
+                                    : run_into(arguments, device, accept_output_tensors(options.outputs, definition_));
   if (options.stream != nullptr) processor.lead_stream(options.stream);
   return results;
 }
 
 std::vector<Tensor> FunctionState::run_into(std::span<const Tensor> arguments, Device device,
                                             const std::vector<Tensor>& outputs) {
-  check_output_tensors(outputs, definition_.user_outputs());
   std::vector<Tensor> destinations(definition_.program.outputs.size());
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     if (overlaps_any(outputs[i], std::span(outputs).subspan(i + 1))) {

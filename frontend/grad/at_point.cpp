@@ -2,6 +2,7 @@
 #include "abreast/derivatives.h"
 #include "abreast/grad.h"
 #include "abreast/labels.h"
+#include "frontend/complex/parts.h"
 #include "frontend/grad/common.h"
 #include "frontend/ops/operand.h"
 #include "ir/rewrite.h"
@@ -20,6 +21,9 @@ Expr at(const Expr& x, const ExprFunction& f) {
 }  // namespace
 
 Exprs at_point(const ListFunction& f, const Exprs& point) {
+  const frontend::RealList reals(point);
+  if (frontend::any_complex(point))
+    return at_point([&](const Exprs& parts) { return f(reals.join(parts)); }, reals.reals());
   ir::Substitution actuals;
   Exprs variables;
   for (const frontend::Operand& x : frontend::operands_of("at_point", point)) {
@@ -28,7 +32,9 @@ Exprs at_point(const ListFunction& f, const Exprs& point) {
     if (is_variable) actuals[value] = x.value;
     variables.push_back(detail::labelled(frontend::wrap(value, x.weak), point[variables.size()].name()));
   }
-  return frontend::wrap(ir::substitute(values_of(frontend::operands_of("at_point", f(variables))), actuals));
+  const frontend::RealList results(f(variables));
+  return results.join(
+      frontend::wrap(ir::substitute(values_of(frontend::operands_of("at_point", results.reals())), actuals)));
 }
 
 Expr grad(const ExprFunction& f, const Expr& x) { return value_and_grad(f, x).second; }

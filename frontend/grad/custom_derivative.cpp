@@ -4,6 +4,7 @@
 #include "abreast/grad.h"
 #include "abreast/labels.h"
 #include "abreast/shapes.h"
+#include "frontend/complex/parts.h"
 #include "frontend/grad/custom_rules.h"
 #include "frontend/ops/operand.h"
 
@@ -31,10 +32,11 @@ class OpenRule {
   }
 };
 
-/// A list of expressions, of which the floats have derivatives.
+/// A list of expressions, of which the floats, and the parts of complex numbers, have derivatives.
 class Floats {
  public:
-  Floats(std::string_view op, Exprs list, const std::string& role) : op_(op), list_(std::move(list)) {
+  Floats(std::string_view op, const Exprs& list, const std::string& role)
+      : op_(op), count_(list.size()), parts_(list), list_(parts_.reals()) {
     for (std::size_t k = 0; k < list_.size(); ++k) {
       const Operand x(op, list_[k], role + " " + std::to_string(k));
       if (!ir::is_float(x.dtype())) continue;
@@ -57,13 +59,14 @@ class Floats {
 
   /// From what a rule gave for each of the list, the derivative of each float, in its type and shape.
   Values derivatives(const Exprs& answers, std::string_view rule, std::string_view owners) const {
-    if (answers.size() != list_.size()) {
-      fail<Error>(op_, "its {} gives {} values, but it has {} {}", rule, answers.size(), list_.size(), owners);
+    if (answers.size() != count_) {
+      fail<Error>(op_, "its {} gives {} values, but it has {} {}", rule, answers.size(), count_, owners);
     }
+    const Exprs reals = parts_.split(answers);
     Values values;
     for (std::size_t k = 0; k < floats_.size(); ++k) {
       const Operand& owner = floats_[k];
-      const Expr& given = answers[places_[k]];
+      const Expr& given = reals[places_[k]];
       Operand answer(op_, given.has_value() ? given : 0, "what its " + std::string(rule) + " gives");
       convert(op_, answer, owner.dtype());
       values.push_back(broadcast_into(op_, answer, owner.shape(), "the shape of " + owner.label));
@@ -76,10 +79,12 @@ class Floats {
     for (std::size_t k = 0; k < floats_.size(); ++k) {
       list[places_[k]] = detail::labelled(frontend::wrap(values[k], floats_[k].weak), "");
     }
-    return list;
+    return parts_.join(list);
   }
 
   std::string_view op_;
+  std::size_t count_;
+  frontend::RealList parts_;
   Exprs list_;
   std::vector<std::size_t> places_;
   std::vector<Operand> floats_;

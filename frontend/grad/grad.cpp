@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "frontend/complex/parts.h"
 #include "frontend/expr_data.h"
 #include "frontend/grad/activity.h"
 #include "frontend/grad/buffers.h"
@@ -218,13 +219,22 @@ class Derivative {
 };
 
 using Exprs = std::vector<Expr>;
+using frontend::RealList;
+
+/// One part of a complex variable may well go unused.
+GradOptions for_parts(const Exprs& wrt, GradOptions options) {
+  options.zero_if_disconnected = options.zero_if_disconnected || frontend::any_complex(wrt);
+  return options;
+}
 
 }  // namespace
 
 Expr grad(const Expr& cost, const Expr& wrt, const GradOptions& options) { return grad(cost, Exprs{wrt}, options)[0]; }
 
 Exprs grad(const Expr& cost, const Exprs& wrt, const GradOptions& options) {
-  return frontend::wrap(Derivative("grad", {cost}, "cost", wrt, options).gradient());
+  const RealList variables(wrt);
+  return variables.join(
+      frontend::wrap(Derivative("grad", {cost}, "cost", variables.reals(), for_parts(wrt, options)).gradient()));
 }
 
 Exprs grad(const Expr& cost, std::initializer_list<Expr> wrt, const GradOptions& options) {
@@ -240,7 +250,9 @@ Exprs vjp(const Expr& output, const Exprs& wrt, const Expr& cotangent, const Gra
 }
 
 Exprs vjp(const Exprs& outputs, const Exprs& wrt, const Exprs& cotangents, const GradOptions& options) {
-  return frontend::wrap(Derivative("vjp", outputs, "output", wrt, options).vjp(cotangents));
+  const RealList values(outputs), variables(wrt);
+  const Derivative derivative("vjp", values.reals(), "output", variables.reals(), for_parts(wrt, options));
+  return variables.join(frontend::wrap(derivative.vjp(values.split(cotangents))));
 }
 
 Expr jvp(const Expr& output, const Expr& wrt, const Expr& tangent, const GradOptions& options) {
@@ -252,7 +264,9 @@ Expr jvp(const Expr& output, const Exprs& wrt, const Exprs& tangents, const Grad
 }
 
 Exprs jvp(const Exprs& outputs, const Exprs& wrt, const Exprs& tangents, const GradOptions& options) {
-  return frontend::wrap(Derivative("jvp", outputs, "output", wrt, options).jvp(tangents));
+  const RealList values(outputs), variables(wrt);
+  const Derivative derivative("jvp", values.reals(), "output", variables.reals(), for_parts(wrt, options));
+  return values.join(frontend::wrap(derivative.jvp(variables.split(tangents))));
 }
 
 Expr jacobian(const Expr& output, const Expr& wrt, const GradOptions& options) {
@@ -260,6 +274,12 @@ Expr jacobian(const Expr& output, const Expr& wrt, const GradOptions& options) {
 }
 
 Exprs jacobian(const Expr& output, const Exprs& wrt, const GradOptions& options) {
+  if (frontend::is_complex(output)) {
+    Exprs blocks = jacobian(frontend::wrap(frontend::packed(output)), wrt, options);
+    for (Expr& block : blocks)
+      block = frontend::unpacked(ir::move_axis(frontend::unwrap(block), output.ndim(), block.ndim() - 1));
+    return blocks;
+  }
   return frontend::wrap(Derivative("jacobian", {output}, "output", wrt, options).jacobian());
 }
 
@@ -274,6 +294,7 @@ Expr hessian(const Expr& cost, const Expr& wrt, const GradOptions& options) {
 }
 
 Expr stop_gradient(const Expr& x) {
+  if (frontend::is_complex(x)) return frontend::by_parts(stop_gradient, x);
   const Operand operand("stop_gradient", x);
   return operand.weak && ir::uniform_value(operand.value)
              ? x

@@ -12,6 +12,7 @@
 #include "abreast/reductions.h"
 #include "abreast/shapes.h"
 #include "abreast/while_loop.h"
+#include "frontend/complex/parts.h"
 #include "frontend/grad/closure.h"
 #include "frontend/ops/operand.h"
 
@@ -29,11 +30,17 @@ constexpr GradOptions may_be_zero = {.zero_if_disconnected = true};
 
 /// The first guess as floats. A literal takes the type and shape that the function gives it.
 Expr first_guess(std::string_view op, const ExprFunction& f, const Expr& initial) {
-  const Operand start(op, initial, "the initial value");
-  if (!start.weak) return cast(initial, float_or_f64(start.dtype()));
+  const auto in_floats = [](DType dtype) { return ir::is_complex(dtype) ? dtype : float_or_f64(dtype); };
+  const Operand start(op, real_part(initial), "the initial value");
+  if (!start.weak) return cast(initial, in_floats(initial.dtype()));
   const Expr model = f(initial * 1.0);
-  const Expr guess = cast(initial, float_or_f64(Operand(op, model, "the function's result").dtype()));
+  const Expr guess = cast(initial, in_floats(model.dtype()));
   return start.rank() == 0 ? broadcast_to(guess, model.shape()) : guess;
+}
+
+/// A function of complex numbers, as one of their parts along a last axis.
+ExprFunction on_pairs(const ExprFunction& f) {
+  return [&f](const Expr& pairs) { return wrap(packed(f(unpacked(unwrap(pairs))))); };
 }
 
 /// A function that must give the type and shape of x.
@@ -165,6 +172,7 @@ Expr large_fixed_point(const Closure& step, const Expr& initial, const Ending& e
 
 Expr root(const ExprFunction& residual, const Expr& initial, const SolverOptions& options) {
   const Expr start = first_guess("root", residual, initial);
+  if (is_complex(start)) return unpacked(unwrap(root(on_pairs(residual), wrap(packed(start)), options)));
   const Closure f = traced("root", residual, start);
   const Ending ending("root", options, start.dtype() == f32 ? 3e-4 : 1.5e-8, 100);
   return with_dense_rule("root", f, false, [&](const Exprs& parameters) {
@@ -175,6 +183,7 @@ Expr root(const ExprFunction& residual, const Expr& initial, const SolverOptions
 Expr fixed_point(const ExprFunction& step, const Expr& initial, const SolverOptions& options) {
   constexpr std::int64_t largest_dense = 16;
   const Expr start = first_guess("fixed_point", step, initial);
+  if (is_complex(start)) return unpacked(unwrap(fixed_point(on_pairs(step), wrap(packed(start)), options)));
   const Closure f = traced("fixed_point", step, start);
   const Ending ending("fixed_point", options, start.dtype() == f32 ? 1e-5 : 1e-12, 10'000);
   if (ir::product(unwrap(start).shape()).constant().value_or(INT64_MAX) > largest_dense) {
@@ -186,6 +195,7 @@ Expr fixed_point(const ExprFunction& step, const Expr& initial, const SolverOpti
 
 Expr as_root(const ExprFunction& residual, const Expr& solution) {
   const Expr x = first_guess("as_root", residual, solution);
+  if (is_complex(x)) return unpacked(unwrap(as_root(on_pairs(residual), wrap(packed(x)))));
   return with_dense_rule("as_root", traced("as_root", residual, x), false, [&](const Exprs&) { return x; });
 }
 

@@ -49,6 +49,7 @@ void verify_grad(const std::function<Expr(const std::vector<Expr>&)>& f, const s
   bool coarse = false;
   for (const Tensor& x : point) {
     if (!x) throw Error(fmt::format("verify_grad: tensor {} of the point is empty", inputs.size()));
+    if (ir::is_complex(x.dtype())) throw TypeError("verify_grad: the point must be real; join its parts with complex");
     inputs.push_back(
         tensor(fmt::format("argument {}", inputs.size()), x.dtype(), {x.shape().begin(), x.shape().end()}));
     if (ir::is_float(x.dtype())) variables.push_back(inputs.back());

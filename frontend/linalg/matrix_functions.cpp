@@ -10,6 +10,8 @@
 #include "abreast/reductions.h"
 #include "abreast/scan.h"
 #include "abreast/shapes.h"
+#include "frontend/complex/arithmetic.h"
+#include "frontend/complex/matrices.h"
 #include "frontend/linalg/systems.h"
 #include "frontend/ops/items.h"
 #include "frontend/ops/size_choice.h"
@@ -146,6 +148,7 @@ ir::Value lyapunov_by_doubling(const ir::Value& a, const ir::Value& q) {
 }  // namespace
 
 Expr expm(const Expr& a) {
+  if (is_complex(a)) return on_complex::of_blocks("expm", on_complex::squares_of("expm", a), expm);
   const ir::Value x = in_floats(squares_of("expm", a));
   if (x.rank() == 2) return exponential_of(wrap(x));
   const auto of_item = [](const Expr& /*place*/, const Exprs& item) { return exponential_of(item[0]); };
@@ -155,6 +158,9 @@ Expr expm(const Expr& a) {
 }
 
 Expr matrix_power(const Expr& a, const Expr& n) {
+  if (is_complex(a))
+    return on_complex::of_blocks("matrix_power", on_complex::squares_of("matrix_power", a),
+                                 [&](const Expr& x) { return matrix_power(x, n); });
   const Expr base = wrap(squares_of("matrix_power", a).value);
   const ir::Size exponent = size_of("matrix_power", n, "n");
   if (const std::optional<std::int64_t> known = exponent.constant()) {
@@ -181,6 +187,7 @@ Expr solve_discrete_lyapunov(const Expr& a, const Expr& q) {
 }
 
 Expr kron(const Expr& a, const Expr& b) {
+  if (any_complex({a, b})) return on_complex::multilinear({a, b}, [](const auto& x) { return kron(x[0], x[1]); });
   std::vector<Operand> both = operands_of("kron", {a, b});
   convert("kron", both, common_type(both));
   const int rank = std::max(both[0].rank(), both[1].rank());
@@ -191,6 +198,8 @@ Expr kron(const Expr& a, const Expr& b) {
 }
 
 Expr cross(const Expr& a, const Expr& b, int axis) {
+  if (any_complex({a, b}))
+    return on_complex::multilinear({a, b}, [&](const auto& x) { return cross(x[0], x[1], axis); });
   std::vector<Operand> both = operands_of("cross", {a, b});
   for (Operand& x : both) {
     const int along = axis_of("cross", axis, x);

@@ -6,6 +6,7 @@
 #include "abreast/matrices.h"
 #include "abreast/reductions.h"
 #include "abreast/shapes.h"
+#include "frontend/complex/matrices.h"
 #include "frontend/linalg/systems.h"
 #include "frontend/ops/size_choice.h"
 
@@ -106,6 +107,7 @@ Svd svd(const Expr& a, bool full_matrices) {
 Expr svdvals(const Expr& a) { return reduced_svd(in_floats(matrices_of("svdvals", a))).s; }
 
 Expr pinv(const Expr& a, const Expr& rtol) {
+  if (is_complex(a)) return on_complex::of_blocks("pinv", a, [&](const Expr& x) { return pinv(x, rtol); });
   const Value x = in_floats(matrices_of("pinv", a));
   return wrap(pseudoinverse(x, tolerance_for("pinv", x, rtol.has_value() ? rtol : default_cutoff(x))));
 }
@@ -118,6 +120,8 @@ Expr matrix_rank(const Expr& a, const Expr& tol) {
 }
 
 Expr lstsq(const Expr& a, const Expr& b, const Expr& rcond) {
+  if (any_complex({a, b}))
+    return on_complex::solve_by("lstsq", a, b, [&](const Expr& x, const Expr& y) { return lstsq(x, y, rcond); });
   const System system("lstsq", matrices_of("lstsq", a), b);
   return system.solution(ir::matmul(pseudoinverse(system.a, tolerance_for("lstsq", system.a, rcond)), system.b));
 }
@@ -125,6 +129,8 @@ Expr lstsq(const Expr& a, const Expr& b, const Expr& rcond) {
 // QR is several times faster than the SVD, and does not mind columns of very different sizes. So the SVD serves only
 // where R shows that the rank is not full.
 Expr lstsq(const Expr& a, const Expr& b) {
+  if (any_complex({a, b}))
+    return on_complex::solve_by("lstsq", a, b, [](const Expr& x, const Expr& y) { return lstsq(x, y); });
   const System system("lstsq", matrices_of("lstsq", a), b);
   const Expr cutoff = 4 * epsilon_of(system.a.dtype()) * sqrt(longer_side(system.a));
   const Value at_any_rank = ir::matmul(pseudoinverse(system.a, tolerance_for("lstsq", system.a, cutoff)), system.b);

@@ -5,6 +5,7 @@
 
 #include "abreast/elementwise.h"
 #include "abreast/shapes.h"
+#include "frontend/complex/parts.h"
 #include "frontend/ops/operand.h"
 
 namespace abreast {
@@ -28,6 +29,7 @@ Expr margin_of(const Operand& x, int axis, const Expr& given, std::string_view r
 }  // namespace
 
 Expr full_like(const Expr& x, const Expr& value, std::optional<DType> dtype) {
+  if (is_complex(x) || ir::is_complex(dtype.value_or(f64))) return full(x.shape(), value, dtype.value_or(x.dtype()));
   const Operand model("full_like", x);
   Operand fill("full_like", value, "the value");
   convert("full_like", fill, dtype.value_or(model.dtype()));
@@ -68,6 +70,10 @@ std::vector<Expr> meshgrid(const std::vector<Expr>& vectors, Indexing indexing) 
 Expr hypot(const Expr& a, const Expr& b) { return elementwise("hypot", {a, b}); }
 
 Expr isclose(const Expr& a, const Expr& b, const Expr& rtol, const Expr& atol, bool equal_nan) {
+  if (any_complex({a, b})) {
+    const Expr is_close = a == b || (isfinite(b) && abs(a - b) <= atol + rtol * abs(b));
+    return equal_nan ? is_close || (isnan(a) && isnan(b)) : is_close;
+  }
   std::vector<Operand> operands = operands_of("isclose", {a, b, rtol, atol});
   convert("isclose", operands, float_or_f64(common_type(std::span(operands).first(2))));
   broadcast_together("isclose", operands);
@@ -91,6 +97,9 @@ Expr nan_to_num(const Expr& x, const Expr& nan, const Expr& posinf, const Expr& 
 }
 
 Expr diff(const Expr& x, int n, int axis, const Expr& prepend, const Expr& append) {
+  if (any_complex({x, prepend, append}))
+    return jointly_by_parts({x, prepend, append},
+                            [&](const auto& reals) { return diff(reals[0], n, axis, reals[1], reals[2]); });
   const Operand source("diff", x);
   axis = axis_of("diff", axis, source);
   if (n < 0) fail<Error>("diff", "n is {}, but cannot be negative", n);

@@ -1,9 +1,11 @@
 // Every form is one operand padded, and a map of the other's products with each window of that.
 #include "abreast/convolution.h"
 
+#include "abreast/complex.h"
 #include "abreast/derivatives.h"
 #include "abreast/elementwise.h"
 #include "abreast/shapes.h"
+#include "frontend/complex/arithmetic.h"
 #include "frontend/ops/operand.h"
 #include "frontend/ops/size_choice.h"
 
@@ -131,6 +133,9 @@ struct Convolution {
 };
 
 Expr of_vectors(std::string_view op, const Expr& a, const Expr& v, Overlap mode, bool correlates) {
+  if (any_complex({a, v}))
+    return on_complex::multilinear({a, correlates ? conj(v) : v},
+                                   [&](const Exprs& x) { return of_vectors(op, x[0], x[1], mode, correlates); });
   const Inputs given(op, a, v, 1);
   const Value weights = correlates ? unwrap(flip(wrap(given.v))) : given.v;
   const Convolution swapped = {.op = op, .mode = mode, .centres_late = correlates};
@@ -139,6 +144,16 @@ Expr of_vectors(std::string_view op, const Expr& a, const Expr& v, Overlap mode,
 
 Expr of_matrices(std::string_view op, const Expr& a, const Expr& v, Overlap mode, Boundary boundary,
                  const Expr& fillvalue, bool correlates) {
+  if (any_complex({a, v})) {
+    // The fill belongs to the real part of a.
+    const auto by_weights = [&](const Expr& part, const Expr& fill) {
+      return by_parts(correlates ? conj(as_complex(v)) : v, [&](const Expr& weights) {
+        return of_matrices(op, part, weights, mode, boundary, fill, correlates);
+      });
+    };
+    const Expr of_real = by_weights(real(a), fillvalue);
+    return is_complex(a) ? of_real + complex(0, 1) * by_weights(imag(a), 0) : of_real;
+  }
   constexpr PadMode paddings[] = {PadMode::Constant, PadMode::Wrap, PadMode::Symmetric};
   const Inputs given(op, a, v, 2);
   const Value weights = correlates ? unwrap(flip(wrap(given.v))) : given.v;

@@ -4,6 +4,7 @@
 #include "abreast/elementwise.h"
 #include "abreast/reductions.h"
 #include "abreast/shapes.h"
+#include "frontend/complex/parts.h"
 #include "frontend/ops/operand.h"
 
 namespace abreast {
@@ -13,6 +14,10 @@ using namespace frontend;
 namespace {
 
 Expr filled(std::string_view op, const Sizes& sizes, const Expr& value, std::optional<DType> dtype) {
+  if (dtype ? ir::is_complex(*dtype) : is_complex(value)) {
+    const DType part = ir::part_type(dtype.value_or(value.dtype()));
+    return by_parts(value, [&](const Expr& x) { return filled(op, sizes, x, part); });
+  }
   Operand fill(op, value, "the value");
   if (dtype) convert(op, fill, *dtype);
   Extents extents(op);
@@ -59,8 +64,14 @@ Expr ones(const Sizes& shape, DType dtype) { return filled("ones", shape, 1, dty
 Expr full(const Sizes& shape, const Expr& value, std::optional<DType> dtype) {
   return filled("full", shape, value, dtype);
 }
-Expr zeros_like(const Expr& x) { return wrap(ir::like(Operand("zeros_like", x).value, 0)); }
-Expr ones_like(const Expr& x) { return wrap(ir::like(Operand("ones_like", x).value, 1)); }
+Expr zeros_like(const Expr& x) {
+  if (is_complex(x)) return by_parts(zeros_like, x);
+  return wrap(ir::like(Operand("zeros_like", x).value, 0));
+}
+Expr ones_like(const Expr& x) {
+  if (is_complex(x)) return from_parts(ones_like(parts_of(x).re), 0);
+  return wrap(ir::like(Operand("ones_like", x).value, 1));
+}
 
 Expr eye(const Expr& rows, DType dtype) { return eye(rows, rows, 0, dtype); }
 
@@ -71,6 +82,7 @@ Expr eye(const Expr& rows, const Expr& columns, const Expr& k, DType dtype) {
 }
 
 Expr diag(const Expr& x, std::int64_t k) {
+  if (is_complex(x)) return by_parts(diag, x, k);
   const Operand entries("diag", x);
   if (entries.rank() == 2) return diagonal_of("diag", x, k, 0, 1);
   if (entries.rank() != 1) {
@@ -84,14 +96,22 @@ Expr diag(const Expr& x, std::int64_t k) {
 }
 
 Expr diagonal(const Expr& x, std::int64_t offset, int axis1, int axis2) {
+  if (is_complex(x)) return by_parts(diagonal, x, offset, axis1, axis2);
   return diagonal_of("diagonal", x, offset, axis1, axis2);
 }
 
 Expr trace(const Expr& x, std::int64_t offset, int axis1, int axis2) {
+  if (is_complex(x)) return by_parts(trace, x, offset, axis1, axis2);
   return sum(diagonal_of("trace", x, offset, axis1, axis2), -1);
 }
 
-Expr tril(const Expr& x, const Expr& k) { return triangle("tril", x, k, /*lower=*/true); }
-Expr triu(const Expr& x, const Expr& k) { return triangle("triu", x, k, /*lower=*/false); }
+Expr tril(const Expr& x, const Expr& k) {
+  if (is_complex(x)) return by_parts(tril, x, k);
+  return triangle("tril", x, k, /*lower=*/true);
+}
+Expr triu(const Expr& x, const Expr& k) {
+  if (is_complex(x)) return by_parts(triu, x, k);
+  return triangle("triu", x, k, /*lower=*/false);
+}
 
 }  // namespace abreast

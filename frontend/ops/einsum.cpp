@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "abreast/linalg.h"
+#include "frontend/complex/arithmetic.h"
 #include "frontend/ops/operand.h"
 #include "frontend/ops/products.h"
 
@@ -195,6 +196,8 @@ void contract_cheapest_pair(std::vector<Term>& terms, const Labels& output, cons
 }  // namespace
 
 Expr einsum(std::string_view subscripts, const std::vector<Expr>& operands) {
+  if (any_complex(operands))
+    return on_complex::multilinear(operands, [&](const auto& x) { return einsum(subscripts, x); });
   std::string text(subscripts);
   std::erase(text, ' ');
   const std::size_t arrow = text.find("->");

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "frontend/complex/arithmetic.h"
 #include "frontend/ops/operand.h"
 
 namespace abreast {
@@ -105,12 +106,16 @@ Expr elementwise(std::string_view name, const std::vector<Expr>& operands) {
   if (std::ssize(operands) != row->arity) {
     fail<Error>(name, "it takes {} operands, but was given {}", row->arity, operands.size());
   }
-  return promoted(name, *row, operands);
+  return any_complex(operands) ? on_complex::elementwise(name, operands) : promoted(name, *row, operands);
 }
 
-Expr cast(const Expr& x, DType dtype) { return wrap(ir::cast(Operand("cast", x).value, dtype)); }
+Expr cast(const Expr& x, DType dtype) {
+  if (is_complex(x) || ir::is_complex(dtype)) return on_complex::cast(x, dtype);
+  return wrap(ir::cast(Operand("cast", x).value, dtype));
+}
 
 Expr bitcast(const Expr& x, DType dtype) {
+  if (ir::is_complex(dtype)) fail<TypeError>("bitcast", "it does not give complex numbers; use complex");
   const Operand source("bitcast", x);
   if (source.dtype() == dtype) return wrap(source.value);
   if (ir::byte_width(source.dtype()) != ir::byte_width(dtype) || dtype == boolean || source.dtype() == boolean) {
@@ -120,6 +125,8 @@ Expr bitcast(const Expr& x, DType dtype) {
 }
 
 Expr where(const Expr& condition, const Expr& if_true, const Expr& if_false) {
+  if (is_complex(if_true) || is_complex(if_false))
+    return jointly_by_parts({if_true, if_false}, [&](const auto& x) { return where(condition, x[0], x[1]); });
   std::vector<Operand> operands = operands_of("where", {condition, if_true, if_false});
   const std::span<Operand> choices = std::span(operands).subspan(1);
   const bool weak = choice_is_weak(choices[0], choices[1]);
@@ -129,20 +136,40 @@ Expr where(const Expr& condition, const Expr& if_true, const Expr& if_false) {
   return wrap(ir::select(operands[0].value, operands[1].value, operands[2].value), weak);
 }
 
-Expr add(const Expr& a, const Expr& b) { return arithmetic("add", Core::Add, Core::Or, {a, b}); }
-Expr subtract(const Expr& a, const Expr& b) { return arithmetic("subtract", Core::Sub, Core::None, {a, b}); }
-Expr multiply(const Expr& a, const Expr& b) { return arithmetic("multiply", Core::Mul, Core::And, {a, b}); }
-Expr negative(const Expr& x) { return arithmetic("negative", Core::Neg, Core::None, {x}); }
-Expr square(const Expr& x) { return promoted("square", Core::Mul, {x, x}); }
-Expr abs(const Expr& x) { return Operand("abs", x).dtype() == boolean ? x : promoted("abs", Core::Abs, {x}); }
+Expr add(const Expr& a, const Expr& b) {
+  if (is_complex(a) || is_complex(b)) return on_complex::add(a, b);
+  return arithmetic("add", Core::Add, Core::Or, {a, b});
+}
+Expr subtract(const Expr& a, const Expr& b) {
+  if (is_complex(a) || is_complex(b)) return on_complex::subtract(a, b);
+  return arithmetic("subtract", Core::Sub, Core::None, {a, b});
+}
+Expr multiply(const Expr& a, const Expr& b) {
+  if (is_complex(a) || is_complex(b)) return on_complex::multiply(a, b);
+  return arithmetic("multiply", Core::Mul, Core::And, {a, b});
+}
+Expr negative(const Expr& x) {
+  if (is_complex(x)) return by_parts(negative, x);
+  return arithmetic("negative", Core::Neg, Core::None, {x});
+}
+Expr square(const Expr& x) {
+  if (is_complex(x)) return x * x;
+  return promoted("square", Core::Mul, {x, x});
+}
+Expr abs(const Expr& x) {
+  if (is_complex(x)) return on_complex::abs(x);
+  return Operand("abs", x).dtype() == boolean ? x : promoted("abs", Core::Abs, {x});
+}
 
 Expr divide(const Expr& a, const Expr& b) {
+  if (is_complex(a) || is_complex(b)) return on_complex::divide(a, b);
   std::vector<Operand> operands = operands_of("divide", {a, b});
   const DType type = float_or_f64(common_type(operands));
   return apply_in(type, "divide", ir::scalar_op(Core::Div), std::move(operands));
 }
 
 Expr power(const Expr& a, const Expr& b) {
+  if (is_complex(a) || is_complex(b)) return elementwise("power", {a, b});
   const std::optional<ir::Literal> exponent = ir::uniform_value(Operand("power", b, "the exponent").value);
   if (exponent && exponent->to_real() < 0 && !ir::is_float(type_of("power", {a, b}))) {
     fail<TypeError>("power", "an integer cannot be raised to the negative power {}", exponent->to_string());
@@ -158,10 +185,19 @@ Expr clip(const Expr& x, const Expr& low, const Expr& high) {
 Expr floor(const Expr& x) { return rounded("floor", Core::Floor, x); }
 Expr ceil(const Expr& x) { return rounded("ceil", Core::Ceil, x); }
 Expr trunc(const Expr& x) { return rounded("trunc", Core::Trunc, x); }
-Expr round(const Expr& x) { return rounded("round", Core::Round, x); }
+Expr round(const Expr& x) {
+  if (is_complex(x)) return by_parts(round, x);
+  return rounded("round", Core::Round, x);
+}
 
-Expr equal(const Expr& a, const Expr& b) { return compare("equal", Core::Equal, a, b); }
-Expr not_equal(const Expr& a, const Expr& b) { return compare("not_equal", Core::NotEqual, a, b); }
+Expr equal(const Expr& a, const Expr& b) {
+  if (is_complex(a) || is_complex(b)) return on_complex::equal(a, b);
+  return compare("equal", Core::Equal, a, b);
+}
+Expr not_equal(const Expr& a, const Expr& b) {
+  if (is_complex(a) || is_complex(b)) return !on_complex::equal(a, b);
+  return compare("not_equal", Core::NotEqual, a, b);
+}
 Expr less(const Expr& a, const Expr& b) { return compare("less", Core::Less, a, b); }
 Expr less_equal(const Expr& a, const Expr& b) { return compare("less_equal", Core::LessEqual, a, b); }
 Expr greater(const Expr& a, const Expr& b) { return compare("greater", Core::Less, a, b, /*swapped=*/true); }

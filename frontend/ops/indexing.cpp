@@ -1,7 +1,9 @@
 // Reading and writing the parts of tensors.
 #include <algorithm>
 
+#include "abreast/elementwise.h"
 #include "abreast/shapes.h"
+#include "frontend/complex/parts.h"
 #include "frontend/expr_data.h"
 #include "frontend/ops/selection.h"
 
@@ -43,6 +45,8 @@ Expr part_of(Selection selection) {
 }
 
 Expr write(std::string_view op, const Expr& part, const Expr& value, ir::Combine combine) {
+  if (is_complex(part))
+    return jointly_by_parts({part, value}, [&](const auto& reals) { return write(op, reals[0], reals[1], combine); });
   const Operand target(op, part, "the part");
   const auto& selection = detail::ExprAccess::data(part).selection;
   if (!selection) fail<Error>(op, "{} does not come straight from indexing, slice or take", target.label);
@@ -89,15 +93,18 @@ ir::Value Selection::write(std::string_view op, Operand value, ir::Combine combi
 Expr Expr::operator[](const Index& index) const { return subtensor(*this, {index}); }
 
 Expr subtensor(const Expr& x, const std::vector<Index>& indices) {
+  if (is_complex(x)) return by_parts(subtensor, x, indices);
   return part_of(select("subtensor", {"subtensor", x, "the tensor"}, indices));
 }
 
 Expr slice(const Expr& x, int axis, const Expr& start, const Expr& size) {
+  if (is_complex(x)) return by_parts(slice, x, axis, start, size);
   const Operand source("slice", x, "the tensor");
   return part_of(select_window("slice", source, axis_of("slice", axis, source), start, size));
 }
 
 Expr take(const Expr& x, const Expr& indices, std::optional<int> axis) {
+  if (is_complex(x)) return by_parts(take, x, indices, axis);
   Operand source("take", x, "the tensor");
   if (!axis) source.value = flattened(source.value);
   integers_of("take", {"take", indices, "the indices"});  // throws for a mask
@@ -109,6 +116,7 @@ Expr take(const Expr& x, const Expr& indices, std::optional<int> axis) {
 }
 
 Expr take_along_axis(const Expr& x, const Expr& indices, int axis) {
+  if (is_complex(x)) return by_parts(take_along_axis, x, indices, axis);
   constexpr std::string_view op = "take_along_axis";
   std::vector<Operand> both = {{op, x, "the tensor"}, {op, indices, "the indices"}};
   axis = axis_of(op, axis, both[0]);
@@ -121,7 +129,7 @@ Expr take_along_axis(const Expr& x, const Expr& indices, int axis) {
 }
 
 std::vector<Expr> nonzero(const Expr& x) {
-  const Operand source("nonzero", x);
+  const Operand source("nonzero", is_complex(x) ? x != 0 : x);
   expect_rank_at_least("nonzero", source, 1);
   return wrap(true_positions(ir::cast(source.value, boolean)));
 }

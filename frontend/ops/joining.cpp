@@ -2,6 +2,7 @@
 #include "abreast/elementwise.h"
 #include "abreast/reductions.h"
 #include "abreast/shapes.h"
+#include "frontend/complex/parts.h"
 #include "frontend/expr_data.h"
 #include "frontend/ops/operand.h"
 #include "frontend/ops/plain_lengths.h"
@@ -15,7 +16,7 @@ using namespace frontend;
 namespace {
 
 /// The parts in one type, having checked that there are some and that their ranks agree.
-std::vector<Operand> parts_of(std::string_view op, const std::vector<Expr>& list) {
+std::vector<Operand> operands_to_join(std::string_view op, const std::vector<Expr>& list) {
   std::vector<Operand> parts = operands_of(op, list);
   if (parts.empty()) fail<ShapeError>(op, "there is nothing to join");
   for (const Operand& part : parts) expect_same_rank(op, parts[0], part);
@@ -91,7 +92,8 @@ ir::Value padded_with(const ir::Value& fill, const ir::Value& x, int axis, const
 }  // namespace
 
 Expr concatenate(const std::vector<Expr>& parts, int axis) {
-  std::vector<Operand> operands = parts_of("concatenate", parts);
+  if (any_complex(parts)) return jointly_by_parts(parts, [&](const auto& reals) { return concatenate(reals, axis); });
+  std::vector<Operand> operands = operands_to_join("concatenate", parts);
   axis = axis_of("concatenate", axis, operands[0]);
   match_parts("concatenate", operands, other_axes({axis}, operands[0].rank()));
   const ir::Value joined = ir::concat(values_of(operands), axis);
@@ -102,7 +104,8 @@ Expr concatenate(const std::vector<Expr>& parts, int axis) {
 }
 
 Expr stack(const std::vector<Expr>& parts, int axis) {
-  std::vector<Operand> operands = parts_of("stack", parts);
+  if (any_complex(parts)) return jointly_by_parts(parts, [&](const auto& reals) { return stack(reals, axis); });
+  std::vector<Operand> operands = operands_to_join("stack", parts);
   axis = axis_of("stack", axis, operands[0].rank() + 1, "the result");
   match_parts("stack", operands, other_axes({}, operands[0].rank()));
   for (Operand& part : operands) part.value = with_new_axis(part.value, axis);
@@ -110,6 +113,11 @@ Expr stack(const std::vector<Expr>& parts, int axis) {
 }
 
 std::vector<Expr> split(const Expr& x, int sections, int axis) {
+  if (is_complex(x)) {
+    std::vector<Expr> parts = split(wrap(packed(x)), sections, axis_of("split", axis, {"split", real_part(x)}));
+    for (Expr& part : parts) part = unpacked(unwrap(part));
+    return parts;
+  }
   const Operand whole("split", x);
   axis = axis_of("split", axis, whole);
   const Message message("split", "{} has shape {}, so axis {} cannot be split into {} equal parts", whole.label,
@@ -123,7 +131,7 @@ std::vector<Expr> split(const Expr& x, int sections, int axis) {
 }
 
 std::vector<Expr> split(const Expr& x, const std::vector<Expr>& positions, int axis) {
-  std::vector<Index> indices(axis_of("split", axis, Operand("split", x)) + 1, Slice());
+  std::vector<Index> indices(axis_of("split", axis, Operand("split", real_part(x))) + 1, Slice());
   std::vector<Expr> parts;
   Expr start;
   for (const Expr& position : positions) {
@@ -138,6 +146,7 @@ std::vector<Expr> split(const Expr& x, const std::vector<Expr>& positions, int a
 }
 
 Expr roll(const Expr& x, const Expr& shift, std::optional<int> axis) {
+  if (is_complex(x)) return by_parts(roll, x, shift, axis);
   const Operand source("roll", x);
   if (!axis) return wrap(reshaped(unwrap(roll(flatten(x), shift, 0)), source.shape()));
   const int along = axis_of("roll", *axis, source);
@@ -153,6 +162,7 @@ Expr roll(const Expr& x, const Expr& shift, std::optional<int> axis) {
 }
 
 Expr tile(const Expr& x, const Sizes& repeats) {
+  if (is_complex(x)) return by_parts(tile, x, repeats);
   Extents extents("tile");
   ir::Shape copies;
   for (const Expr& count : repeats) copies.push_back(extents.extent(count, "a count"));
@@ -164,6 +174,7 @@ Expr tile(const Expr& x, const Sizes& repeats) {
 }
 
 Expr repeat(const Expr& x, const Expr& repeats, std::optional<int> axis) {
+  if (is_complex(x)) return by_parts(repeat, x, repeats, axis);
   Operand source("repeat", x);
   if (!axis) source.value = flattened(source.value);
   const int along = axis_of("repeat", axis.value_or(0), source);
@@ -179,6 +190,8 @@ Expr repeat(const Expr& x, const Expr& repeats, std::optional<int> axis) {
 }
 
 Expr pad(const Expr& x, const std::vector<std::pair<Expr, Expr>>& widths, PadMode mode, const Expr& value) {
+  if (is_complex(x))
+    return jointly_by_parts({x, value}, [&](const auto& reals) { return pad(reals[0], widths, mode, reals[1]); });
   const Operand source("pad", x);
   if (widths.size() != 1 && std::ssize(widths) != source.rank()) {
     fail<ShapeError>("pad", "{} has shape {}, but {} pairs of widths are given", source.label, source.shape(),

@@ -6,6 +6,7 @@
 #include "abreast/elementwise.h"
 #include "abreast/reductions.h"
 #include "abreast/shapes.h"
+#include "frontend/complex/matrices.h"
 #include "frontend/linalg/systems.h"
 #include "frontend/ops/lengths.h"
 
@@ -69,6 +70,7 @@ Expr matrix_norm(const Expr& x, double order) {
 }  // namespace
 
 Expr norm(const Expr& x, std::optional<double> order, const Axes& axes, bool keepdims) {
+  if (is_complex(x)) return on_complex::norm(x, order, axes, keepdims);
   const Operand source("norm", x);
   const std::vector<int> list = axes_of("norm", axes, source.rank(), source.label);
   if (order && list.size() != 1 && list.size() != 2) {
@@ -84,15 +86,24 @@ Expr norm(const Expr& x, std::optional<double> order, const Axes& axes, bool kee
   return keepdims ? expand_dims(result, list) : result;
 }
 
-Expr matrix_inverse(const Expr& a) { return wrap(factorise("matrix_inverse", Kind::Inverse, a)[0]); }
-Expr det(const Expr& a) { return wrap(factorise("det", Kind::Det, a)[0]); }
+Expr matrix_inverse(const Expr& a) {
+  if (is_complex(a))
+    return on_complex::of_blocks("matrix_inverse", on_complex::squares_of("matrix_inverse", a), matrix_inverse);
+  return wrap(factorise("matrix_inverse", Kind::Inverse, a)[0]);
+}
+Expr det(const Expr& a) {
+  if (is_complex(a)) return on_complex::det(a);
+  return wrap(factorise("det", Kind::Det, a)[0]);
+}
 
 std::pair<Expr, Expr> slogdet(const Expr& a) {
+  if (is_complex(a)) return on_complex::slogdet(a);
   const ir::Values results = factorise("slogdet", Kind::LogDet, a);
   return {wrap(results[0]), wrap(results[1])};
 }
 
 Expr cholesky(const Expr& a, bool lower) {
+  if (is_complex(a)) return on_complex::cholesky(a, lower);
   const ir::Value factor = factorise("cholesky", Kind::Cholesky, a, lower)[0];
   return wrap(lower ? factor : ir::transposed(factor));
 }
@@ -108,17 +119,20 @@ std::pair<Expr, Expr> qr(const Expr& a) {
 }
 
 Expr solve(const Expr& a, const Expr& b) {
+  if (any_complex({a, b})) return on_complex::solve_by("solve", on_complex::squares_of("solve", a), b, solve);
   const System system("solve", squares_of("solve", a), b);
   return system.solution(ir::linalg({.kind = Kind::Solve}, {system.a, system.b})[0]);
 }
 
 Expr solve_triangular(const Expr& a, const Expr& b, const TriangularOptions& options) {
+  if (any_complex({a, b})) return on_complex::solve_triangular(a, b, options);
   const System system("solve_triangular", squares_of("solve_triangular", a), b);
   return system.solution(triangular_solve(options.trans ? ir::transposed(system.a) : system.a, system.b,
                                           options.lower != options.trans, options.unit_diagonal));
 }
 
 Expr cho_solve(const Expr& factor, const Expr& b, bool lower) {
+  if (any_complex({factor, b})) return on_complex::cho_solve(factor, b, lower);
   const System system("cho_solve", squares_of("cho_solve", factor), b);
   const ir::Value left = lower ? system.a : ir::transposed(system.a);
   return system.solution(

@@ -20,6 +20,9 @@ Operand::Operand(std::string_view op, const Expr& x, std::string_view role) {
   value = given = data.value;
   label = data.name.empty() ? std::string(role) : data.name;
   weak = data.weak;
+  if (data.imaginary.has_value()) {
+    fail<TypeError>(op, "{} is {}, but must be real here; take real, imag or abs of it", label, x.dtype());
+  }
 }
 
 std::vector<Operand> operands_of(std::string_view op, const std::vector<Expr>& list) {

@@ -4,6 +4,8 @@
 #include "abreast/elementwise.h"
 #include "abreast/linalg.h"
 #include "abreast/shapes.h"
+#include "frontend/complex/arithmetic.h"
+#include "frontend/complex/parts.h"
 #include "frontend/ops/operand.h"
 
 namespace abreast {
@@ -63,12 +65,14 @@ ir::Value frontend::contract(const Factor& a, const Factor& b) {
 }
 
 Expr dot(const Expr& a, const Expr& b) {
+  if (any_complex({a, b})) return on_complex::multilinear({a, b}, [](const auto& x) { return dot(x[0], x[1]); });
   const std::vector<Operand> both = factors_of("dot", a, b);
   if (a.ndim() == 0 || b.ndim() == 0) return a * b;
   return sum_over("dot", both, {a.ndim() - 1}, {b.ndim() == 1 ? 0 : b.ndim() - 2});
 }
 
 Expr matmul(const Expr& a, const Expr& b) {
+  if (any_complex({a, b})) return on_complex::multilinear({a, b}, [](const auto& x) { return matmul(x[0], x[1]); });
   std::vector<Operand> both = factors_of("matmul", a, b);
   for (const Operand& x : both) expect_rank_at_least("matmul", x, 1);
   if (a.ndim() == 1) both[0].value = with_new_axis(both[0].value, 0);
@@ -83,6 +87,7 @@ Expr matmul(const Expr& a, const Expr& b) {
 }
 
 Expr outer(const Expr& a, const Expr& b) {
+  if (any_complex({a, b})) return on_complex::multilinear({a, b}, [](const auto& x) { return outer(x[0], x[1]); });
   std::vector<Operand> both = factors_of("outer", a, b);
   for (Operand& x : both) {
     if (x.rank() == 0) x.value = with_new_axis(x.value, 0);
@@ -92,6 +97,8 @@ Expr outer(const Expr& a, const Expr& b) {
 }
 
 Expr tensordot(const Expr& a, const Expr& b, int axes) {
+  if (any_complex({a, b}))
+    return on_complex::multilinear({a, b}, [&](const auto& x) { return tensordot(x[0], x[1], axes); });
   const std::vector<Operand> both = factors_of("tensordot", a, b);
   if (axes < 0) fail<IndexError>("tensordot", "the number of axes is {}, but cannot be negative", axes);
   for (const Operand& x : both) expect_rank_at_least("tensordot", x, axes);
@@ -99,6 +106,8 @@ Expr tensordot(const Expr& a, const Expr& b, int axes) {
 }
 
 Expr tensordot(const Expr& a, const Expr& b, const Axes& axes_of_a, const Axes& axes_of_b) {
+  if (any_complex({a, b}))
+    return on_complex::multilinear({a, b}, [&](const auto& x) { return tensordot(x[0], x[1], axes_of_a, axes_of_b); });
   const std::vector<Operand> both = factors_of("tensordot", a, b);
   const std::vector<int> of_a = axes_of("tensordot", axes_of_a, a.ndim(), both[0].label);
   const std::vector<int> of_b = axes_of("tensordot", axes_of_b, b.ndim(), both[1].label);
@@ -110,6 +119,7 @@ Expr tensordot(const Expr& a, const Expr& b, const Axes& axes_of_a, const Axes& 
 }
 
 Expr matrix_transpose(const Expr& x) {
+  if (is_complex(x)) return by_parts(matrix_transpose, x);
   const Operand matrices("matrix_transpose", x);
   expect_rank_at_least("matrix_transpose", matrices, 2);
   return wrap(ir::transposed(matrices.value));

@@ -30,6 +30,8 @@ DType signed_cover(DType type) {
 }  // namespace
 
 DType promote_types(DType a, DType b) {
+  if (ir::is_complex(a) || ir::is_complex(b))
+    return ir::complex_type(promote_types(ir::part_type(a), ir::part_type(b)));
   if (a == boolean) return b;
   if (b == boolean) return a;
   if (ir::is_float(a) || ir::is_float(b)) return wider(frontend::float_type(a), frontend::float_type(b));
@@ -76,6 +78,7 @@ bool fits(const Operand& x, DType dtype) {
 
 void convert(std::string_view op, Operand& x, DType dtype) {
   if (x.dtype() == dtype) return;
+  if (ir::is_complex(dtype)) fail<TypeError>(op, "it does not give complex numbers; cast its result");
   const std::optional<ir::Literal> literal = x.weak ? ir::uniform_value(x.value) : std::nullopt;
   if (!fits(x, dtype)) fail<TypeError>(op, "the literal {} does not fit in {}", literal->to_string(), dtype);
   x.value = literal ? ir::full(x.shape(), literal->cast(dtype)) : ir::cast(x.value, dtype);

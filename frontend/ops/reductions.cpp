@@ -3,7 +3,10 @@
 #include <algorithm>
 
 #include "abreast/arrays.h"
+#include "abreast/complex.h"
 #include "abreast/elementwise.h"
+#include "frontend/complex/arithmetic.h"
+#include "frontend/complex/parts.h"
 #include "frontend/ops/lengths.h"
 #include "frontend/ops/operand.h"
 
@@ -127,9 +130,13 @@ Expr running(std::string_view op, Monoid monoid, const Expr& operand, std::optio
 
 }  // namespace
 
-Expr sum(const Expr& x, const Axes& axes, bool keepdims) { return accumulate({"sum", x, axes, keepdims}, Monoid::Sum); }
+Expr sum(const Expr& x, const Axes& axes, bool keepdims) {
+  if (is_complex(x)) return by_parts(sum, x, axes, keepdims);
+  return accumulate({"sum", x, axes, keepdims}, Monoid::Sum);
+}
 
 Expr prod(const Expr& x, const Axes& axes, bool keepdims) {
+  if (is_complex(x)) return on_complex::prod(x, axes, keepdims);
   return accumulate({"prod", x, axes, keepdims}, Monoid::Product);
 }
 
@@ -150,24 +157,29 @@ Expr argmax(const Expr& x, const Axes& axes, bool keepdims) {
 }
 
 Expr all(const Expr& x, const Axes& axes, bool keepdims) {
+  if (is_complex(x)) return all(x != 0, axes, keepdims);
   return Reduction("all", x, axes, keepdims).in(boolean).by(Monoid::Min);
 }
 
 Expr any(const Expr& x, const Axes& axes, bool keepdims) {
+  if (is_complex(x)) return any(x != 0, axes, keepdims);
   return Reduction("any", x, axes, keepdims).in(boolean).by(Monoid::Max);
 }
 
 Expr mean(const Expr& x, const Axes& axes, bool keepdims) {
+  if (is_complex(x)) return by_parts(mean, x, axes, keepdims);
   Reduction reduction("mean", x, axes, keepdims);
   const DType dtype = float_or_f64(reduction.dtype());
   return reduction.in(dtype).by(Monoid::Sum) / count_as(reduction.count(), dtype);
 }
 
 Expr var(const Expr& x, const Axes& axes, bool keepdims, int ddof) {
+  if (is_complex(x)) return var(real(x), axes, keepdims, ddof) + var(imag(x), axes, keepdims, ddof);
   return Reduction("var", x, axes, keepdims).in_floats().variance(ddof);
 }
 
 Expr std(const Expr& x, const Axes& axes, bool keepdims, int ddof) {
+  if (is_complex(x)) return hypot(std(real(x), axes, keepdims, ddof), std(imag(x), axes, keepdims, ddof));
   return Reduction("std", x, axes, keepdims).in_floats().standard_deviation(ddof);
 }
 
@@ -191,8 +203,14 @@ Expr log_softmax(const Expr& x, const Axes& axes) {
   return shifted - log(sum(exp(shifted), axes, true));
 }
 
-Expr cumsum(const Expr& x, std::optional<int> axis) { return running("cumsum", Monoid::Sum, x, axis); }
-Expr cumprod(const Expr& x, std::optional<int> axis) { return running("cumprod", Monoid::Product, x, axis); }
+Expr cumsum(const Expr& x, std::optional<int> axis) {
+  if (is_complex(x)) return by_parts(cumsum, x, axis);
+  return running("cumsum", Monoid::Sum, x, axis);
+}
+Expr cumprod(const Expr& x, std::optional<int> axis) {
+  if (is_complex(x)) return on_complex::cumprod(x, axis);
+  return running("cumprod", Monoid::Product, x, axis);
+}
 Expr cummax(const Expr& x, std::optional<int> axis) { return running("cummax", Monoid::Max, x, axis); }
 Expr cummin(const Expr& x, std::optional<int> axis) { return running("cummin", Monoid::Min, x, axis); }
 

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "abreast/shapes.h"
+#include "frontend/complex/parts.h"
 #include "frontend/ops/operand.h"
 
 namespace abreast {
@@ -38,9 +39,10 @@ ir::Value keep_axes(std::string_view op, const Operand& x, const std::vector<int
 
 }  // namespace
 
-Expr shape(const Expr& x) { return Operand("shape", x).rank() == 0 ? zeros(0, i64) : stack(x.shape()); }
+Expr shape(const Expr& x) { return Operand("shape", real_part(x)).rank() == 0 ? zeros(0, i64) : stack(x.shape()); }
 
 Expr specify_shape(const Expr& x, const Sizes& shape) {
+  if (is_complex(x)) return by_parts(specify_shape, x, shape);
   const Operand source("specify_shape", x);
   if (std::ssize(shape) != source.rank()) {
     fail<ShapeError>("specify_shape", "{} has shape {}, but {} lengths are given", source.label, source.shape(),
@@ -58,6 +60,7 @@ Expr specify_shape(const Expr& x, const Sizes& shape) {
 }
 
 Expr reshape(const Expr& x, const Sizes& shape) {
+  if (is_complex(x)) return by_parts(reshape, x, shape);
   const Operand source("reshape", x);
   ir::Shape written;
   for (const Expr& length : shape) written.push_back(size_of("reshape", length, "a length"));
@@ -77,9 +80,13 @@ Expr reshape(const Expr& x, const Sizes& shape) {
   return wrap(reshaped(with_length(flattened(checked), 0, count, message), target));
 }
 
-Expr flatten(const Expr& x) { return wrap(flattened(Operand("flatten", x).value)); }
+Expr flatten(const Expr& x) {
+  if (is_complex(x)) return by_parts(flatten, x);
+  return wrap(flattened(Operand("flatten", x).value));
+}
 
 Expr transpose(const Expr& x, const Axes& order) {
+  if (is_complex(x)) return by_parts(transpose, x, order);
   const Operand source("transpose", x);
   std::vector<int> axes = axes_of("transpose", order, source.rank(), source.label);
   if (!order.list()) std::ranges::reverse(axes);
@@ -91,6 +98,7 @@ Expr transpose(const Expr& x, const Axes& order) {
 }
 
 Expr swapaxes(const Expr& x, int a, int b) {
+  if (is_complex(x)) return by_parts(swapaxes, x, a, b);
   const Operand source("swapaxes", x);
   std::vector<int> order = other_axes({}, source.rank());
   std::swap(order[axis_of("swapaxes", a, source)], order[axis_of("swapaxes", b, source)]);
@@ -98,11 +106,13 @@ Expr swapaxes(const Expr& x, int a, int b) {
 }
 
 Expr moveaxis(const Expr& x, int source, int destination) {
+  if (is_complex(x)) return by_parts(moveaxis, x, source, destination);
   const Operand moved("moveaxis", x);
   return wrap(ir::move_axis(moved.value, axis_of("moveaxis", source, moved), axis_of("moveaxis", destination, moved)));
 }
 
 Expr dimshuffle(const Expr& x, const std::vector<int>& pattern) {
+  if (is_complex(x)) return by_parts(dimshuffle, x, pattern);
   const Operand source("dimshuffle", x);
   std::vector<int> kept;
   std::vector<int> added;
@@ -118,6 +128,7 @@ Expr dimshuffle(const Expr& x, const std::vector<int>& pattern) {
 }
 
 Expr expand_dims(const Expr& x, const Axes& axes) {
+  if (is_complex(x)) return by_parts(expand_dims, x, axes);
   const Operand source("expand_dims", x);
   if (!axes.list()) fail<Error>("expand_dims", "no axis is given");
   const int rank = source.rank() + static_cast<int>(axes.list()->size());
@@ -128,6 +139,7 @@ Expr expand_dims(const Expr& x, const Axes& axes) {
 }
 
 Expr squeeze(const Expr& x, const Axes& axes) {
+  if (is_complex(x)) return by_parts(squeeze, x, axes);
   const Operand source("squeeze", x);
   std::vector<int> dropped = axes_of("squeeze", axes, source.rank(), source.label);
   if (!axes.list()) std::erase_if(dropped, [&](int axis) { return source.length(axis) != 1; });
@@ -135,6 +147,7 @@ Expr squeeze(const Expr& x, const Axes& axes) {
 }
 
 Expr broadcast_to(const Expr& x, const Sizes& shape) {
+  if (is_complex(x)) return by_parts(broadcast_to, x, shape);
   Operand source("broadcast_to", x);
   Extents extents("broadcast_to");
   const ir::Shape target = extents.shape(shape);
@@ -143,6 +156,7 @@ Expr broadcast_to(const Expr& x, const Sizes& shape) {
 }
 
 Expr flip(const Expr& x, const Axes& axes) {
+  if (is_complex(x)) return by_parts(flip, x, axes);
   const Operand source("flip", x);
   ir::Value result = source.value;
   for (const int axis : axes_of("flip", axes, source.rank(), source.label)) {

@@ -8,6 +8,8 @@
 #include <algorithm>
 
 #include "abreast/shapes.h"
+#include "frontend/complex/loops.h"
+#include "frontend/complex/parts.h"
 #include "frontend/expr_data.h"
 #include "frontend/ops/open_loops.h"
 #include "frontend/ops/scan_inputs.h"
@@ -210,7 +212,13 @@ class LoopBuilder {
 
   ir::Values initial_of(const Feedback& state) const {
     if (!state.literal) return state.initial;
-    const ir::Literal written = *ir::uniform_value(state.initial.front());
+    const ir::Value& given = state.initial.front();
+    if (given.as<ir::op::Input>() != nullptr) {
+      Operand number(op_, wrap(given), state.label);
+      convert_for_storing(op_, number, state.type.dtype, "what the step makes of it");
+      return ir::Values(state.initial.size(), ir::broadcast(number.value, state.type.shape));
+    }
+    const ir::Literal written = *ir::uniform_value(given);
     const ir::Literal start = written.cast(state.type.dtype);
     if (!ir::is_float(state.type.dtype) && start.to_real() != written.to_real()) {
       fail<TypeError>(op_, "{} starts from {}, but the step makes it {}, which cannot hold that", state.label,
@@ -275,7 +283,9 @@ class LoopBuilder {
 
 std::vector<Expr> detail::build_loop(LoopKind kind, const Step& step, const ScanOptions& options) {
   if (runtime::stack_is_nearly_full()) throw Error("scan: loops nest too deeply for this thread's stack");
-  return LoopBuilder(kind, step, options).build();
+  return loop_by_parts(op_name(kind, options), step, options, [kind](const Step& real_step, const ScanOptions& reals) {
+    return LoopBuilder(kind, real_step, reals).build();
+  });
 }
 
 Expr cond(const Expr& condition, const Expr& if_true, const Expr& if_false) {
@@ -288,6 +298,12 @@ std::vector<Expr> cond(const Expr& condition, const std::vector<Expr>& if_true, 
     fail<Error>("cond", "the branches have {} and {} values", if_true.size(), if_false.size());
   }
   if (if_true.empty()) return {};
+  if (any_complex(if_true) || any_complex(if_false)) {
+    std::vector<Expr> models = if_true;
+    for (std::size_t k = 0; k < models.size(); ++k) models[k] = is_complex(if_false[k]) ? if_false[k] : if_true[k];
+    const RealList list(models);
+    return list.join(cond(condition, list.split(if_true), list.split(if_false)));
+  }
   ir::Values chosen;
   ir::Values otherwise;
   std::vector<bool> weak;

@@ -45,7 +45,8 @@ Feedback feedback_of(std::string_view op, const Tapped& entry, std::size_t posit
     }
   }
   const int depth = -std::ranges::min(state.taps);
-  state.literal = state.weak = start.weak && ir::uniform_value(start.value);
+  state.literal = state.weak =
+      start.weak && (ir::uniform_value(start.value) || start.value.as<ir::op::Input>() != nullptr);
   if (depth == 1 || state.literal) {
     state.initial.assign(depth, start.value);
   } else {

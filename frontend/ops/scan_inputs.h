@@ -31,7 +31,7 @@ struct Feedback {
   std::vector<int> taps;
   /// Oldest first.
   ir::Values initial;
-  /// It starts from a literal, so its type is found from the step.
+  /// It starts from a literal, or an input that is as weak as one, so its type is found from the step.
   bool literal = false;
   ir::Type type;
   bool weak = false;

@@ -3,6 +3,7 @@
 
 #include "abreast/arrays.h"
 #include "abreast/blocks.h"
+#include "abreast/complex.h"
 #include "abreast/convolution.h"
 #include "abreast/debugging.h"
 #include "abreast/derivatives.h"
@@ -12,6 +13,7 @@
 #include "abreast/error.h"
 #include "abreast/expr.h"
 #include "abreast/files.h"
+#include "abreast/fourier.h"
 #include "abreast/function.h"
 #include "abreast/grad.h"
 #include "abreast/linalg.h"

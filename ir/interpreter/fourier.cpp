@@ -42,7 +42,7 @@ void run(const op::Fourier& op, Call& call) {
   const Array& x = *call.operands[0];
   Array& y = call.results[0];
   const std::int64_t length = call.size(op.length);
-  if (length < 1) return;
+  if (length < 1) return;  // a check refuses the result
   const Row roots = roots_of_unity(length, op.kind == Kind::Forward || op.kind == Kind::FromReal);
   const std::int64_t given = x.shape.end()[-2], wanted = y.shape.end()[-2];
   for (std::int64_t item = 0; item < count_in(x, 0, x.shape.size() - 2); ++item) {

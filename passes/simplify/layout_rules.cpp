@@ -88,6 +88,24 @@ Value simplify_reshape(const Value& value) {
   return next == value.rank() ? ir::view(source, std::move(axes), value.shape()) : Value();
 }
 
+/// Neighbouring positions of one tensor, joined again in order, as the two parts of complex numbers are.
+Value rejoined(const Value& value, const Values& parts, int axis) {
+  const auto* first = parts[0].as<op::View>();
+  const auto* second = parts[1].as<op::View>();
+  if (!first || !second || parts[0].operand(0) != parts[1].operand(0)) return {};
+  const auto moving = std::ranges::mismatch(first->axes, second->axes).in1 - first->axes.begin();
+  if (moving == std::ssize(first->axes) || first->axes[moving].axis != AxisMap::fixed) return {};
+  if (std::ranges::count(first->axes, axis, &AxisMap::axis) > 0) return {};
+  std::vector<AxisMap> axes = first->axes;
+  for (const Value& part : parts) {
+    const auto* view = part.as<op::View>();
+    if (!view || part.operand(0) != parts[0].operand(0) || part.shape()[axis] != 1 || view->axes != axes) return {};
+    axes[moving].offset = axes[moving].offset + 1;
+  }
+  axes[moving] = {first->axes[moving].offset, axis};
+  return ir::view(parts[0].operand(0), std::move(axes), value.shape());
+}
+
 Value simplify_concat(const Value& value) {
   const int axis = value.as<op::Concat>()->axis;
   const Values& all = value.node().operands;
@@ -97,7 +115,7 @@ Value simplify_concat(const Value& value) {
   const auto literal = ir::uniform_value(parts[0]);
   const auto is_same = [&](const Value& part) { return ir::uniform_value(part) == literal; };
   if (literal && std::all_of(parts.begin(), parts.end(), is_same)) return ir::full(value.shape(), *literal);
-  return parts.size() < all.size() ? ir::concat(parts, axis) : Value();
+  return parts.size() < all.size() ? ir::concat(parts, axis) : rejoined(value, parts, axis);
 }
 
 Value simplify_update(const Value& value) {

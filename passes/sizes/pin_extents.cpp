@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "cost/fourier.h"
 #include "cost/model.h"
 #include "cost/resident.h"
 #include "passes/sizes/resize.h"
@@ -50,6 +51,9 @@ class Candidates {
   }
 
   void visit(const Node& node) {
+    if (const auto* fourier = node.as<op::Fourier>()) {
+      want({&fourier->length, 1}, cost::longest_unrolled_transform(fourier->kind, node.types[0].dtype));
+    }
     if (node.as<op::Linalg>()) {
       for (const Value& operand : node.operands) want(std::span(operand.shape()).last(2), held_);
     }

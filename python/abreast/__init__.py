@@ -19,6 +19,7 @@ from abreast._errors import InternalError as InternalError
 from abreast._errors import MemoryError as MemoryError
 from abreast._errors import ShapeError as ShapeError
 from abreast._errors import TypeError as TypeError
+from abreast._fourier import fft as fft
 from abreast._functions import *  # noqa: F403
 from abreast._loops import *  # noqa: F403
 from abreast._spellings import *  # noqa: F403

@@ -26,19 +26,20 @@ def conform(value: object, dtype: np.dtype[Any] | None, label: str) -> Array:
     # As in NumPy 2, Python's own numbers have a kind but no width.
     if (
         dtype is not None
-        and isinstance(value, int | float | list | tuple | range)
+        and isinstance(value, int | float | complex | list | tuple | range)
         and not isinstance(value, np.generic)
     ):
         return _from_numbers(value, dtype, label)
-    if array.dtype.kind not in "biuf":
-        raise _errors.TypeError(f"{label} takes real numbers or bools, but was given {_describe(value, array)}")
+    if array.dtype.kind not in "biufc":
+        raise _errors.TypeError(f"{label} takes numbers or bools, but was given {_describe(value, array)}")
     if dtype is None:
         dtype = array.dtype.newbyteorder("=")
     elif not np.can_cast(array.dtype, dtype):
         raise _errors.TypeError(f"{label} has type {dtype}, but was given {_describe(value, array)}; cast it first")
-    converted = array.astype(dtype, copy=not array.flags.aligned)
+    is_addressable = array.flags.aligned and all(stride % array.itemsize == 0 for stride in array.strides)
+    converted = array.astype(dtype, copy=not is_addressable)
     # NumPy calls the cast from 64-bit integers to float64 safe, though it rounds.
-    if array.dtype.kind in "iu" and dtype.kind == "f":
+    if array.dtype.kind in "iu" and dtype.kind in "fc":
         large = np.abs(converted) >= 2**53
         _check_kept(array[large].tolist(), converted[large], label)
     return converted
@@ -56,9 +57,10 @@ def _from_numbers(value: object, dtype: np.dtype[Any], label: str) -> Array:
     exact = np.array(value, dtype=object)
     numbers = [x.item() if isinstance(x, np.generic | np.ndarray) else x for x in exact.flat]
     low, high = _range_of(dtype)
-    kinds: Any = {"b": bool, "i": int, "u": int, "f": (int, float)}[dtype.kind]
+    kinds: Any = {"b": bool, "i": int, "u": int, "f": (int, float), "c": (int, float, complex)}[dtype.kind]
     for number in numbers:
-        if not isinstance(number, kinds) or ((number < low or number > high) and abs(number) != math.inf):
+        parts = (number.real, number.imag) if isinstance(number, complex) else (number,)
+        if not isinstance(number, kinds) or any((x < low or x > high) and abs(x) != math.inf for x in parts):
             given = f"{type(number).__name__} {reprlib.repr(number)}"
             raise _errors.TypeError(f"{label} has type {dtype}, which cannot take the {given}")
     with np.errstate(under="ignore"):
@@ -68,7 +70,7 @@ def _from_numbers(value: object, dtype: np.dtype[Any], label: str) -> Array:
 
 
 def _range_of(dtype: np.dtype[Any]) -> tuple[float, float]:
-    if dtype.kind == "f":
+    if dtype.kind in "fc":
         return float(np.finfo(dtype).min), float(np.finfo(dtype).max)
     return (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
 

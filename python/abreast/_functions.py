@@ -156,7 +156,7 @@ class Jitted:
 
     def __reduce__(self) -> Any:
         path = getattr(self, "__qualname__", "")
-        found = functools.reduce(
+        found: object = functools.reduce(
             lambda owner, name: getattr(owner, name, None), path.split("."), sys.modules.get(self.__module__)
         )
         return path if found is self else (Jitted, (self._f, self._static, self._fixed_shapes, self._options))
@@ -217,7 +217,7 @@ class Jitted:
             own = [kind.input(path) for kind, path in zip(kinds, structure.paths(name), strict=True)]
             inputs += own
             values[name] = structure.rebuild(own)
-        bound = inspect.BoundArguments(self._signature, values)  # type: ignore[arg-type]
+        bound = inspect.BoundArguments(self._signature, values)
         results, of_results = flatten(self._f(*bound.args, **bound.kwargs))
         return _core._function(inputs, results, **self._options), of_results
 

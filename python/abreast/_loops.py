@@ -264,7 +264,10 @@ def while_loop(condition: Step, step: Step, initial: Any, *, checkpoint: bool = 
 
     def call(f: Step, flat: list[Expr]) -> Any:
         state = structure.rebuild(flat)
-        return f(*state) if count > 1 and len(_parameters(f) or []) == count else f(state)
+        result = f(*state) if count > 1 and len(_parameters(f) or []) == count else f(state)
+        if result is None:
+            raise _errors.TypeError(f"while_loop: the {'step' if f is step else 'condition'} returned None")
+        return result
 
     names = _parameters(step) or ["state"]
     if count > 1 and len(names) == count:

@@ -9,16 +9,17 @@ from abreast._types import DTypeLike, Operand, Operands
 
 __all__ = [  # noqa: RUF022
     "absolute", "amax", "amin", "append", "arccos", "arccosh", "arcsin", "arcsinh", "arctan", "arctan2", "arctanh",
-    "array", "asarray", "astype", "atleast_1d", "atleast_2d", "bitwise_not", "bool_", "column_stack", "concat",
-    "count_nonzero", "deg2rad", "degrees", "e", "euler_gamma", "exp2", "expit", "fabs", "fix", "float32", "float64",
-    "gammaln", "hstack", "identity", "inf", "inner", "int16", "int32", "int64", "int8", "inv", "mod", "nan",
-    "permute_dims", "pi", "pow", "psi", "rad2deg", "radians", "ravel", "reciprocal", "rint", "true_divide", "uint16",
-    "uint32", "uint64", "uint8", "vstack",
+    "array", "asarray", "astype", "atleast_1d", "atleast_2d", "bitwise_not", "bool_", "column_stack", "complex128",
+    "complex64", "concat", "conjugate", "count_nonzero", "deg2rad", "degrees", "e", "euler_gamma", "exp2",
+    "expit", "fabs", "fix", "float32", "float64", "gammaln", "hstack", "identity", "inf", "inner", "int16", "int32",
+    "int64", "int8", "inv", "mod", "nan", "permute_dims", "pi", "pow", "psi", "rad2deg", "radians", "ravel",
+    "reciprocal", "rint", "true_divide", "uint16", "uint32", "uint64", "uint8", "vdot", "vstack",
 ]  # fmt: skip
 
 pi, e, inf, nan, euler_gamma = math.pi, math.e, math.inf, math.nan, float(np.euler_gamma)
 
 bool_, float32, float64 = np.bool_, np.float32, np.float64
+complex64, complex128 = np.complex64, np.complex128
 int8, int16, int32, int64 = np.int8, np.int16, np.int32, np.int64
 uint8, uint16, uint32, uint64 = np.uint8, np.uint16, np.uint32, np.uint64
 
@@ -31,6 +32,7 @@ bitwise_not = _core.invert
 amin, amax = _core.min, _core.max
 ravel, concat, permute_dims, astype = _core.flatten, _core.concatenate, _core.transpose, _core.cast
 inv = _core.matrix_inverse
+conjugate = _core.conj
 gammaln, psi, expit = _core.lgamma, _core.digamma, _core.sigmoid
 
 
@@ -92,6 +94,11 @@ def inner(a: Operand, b: Operand) -> _core.Expr:
     """Sums over the last axis of each."""
     is_scalar = asarray(a).ndim == 0 or asarray(b).ndim == 0
     return _core.multiply(a, b) if is_scalar else _core.tensordot(a, b, (-1, -1))
+
+
+def vdot(a: Operand, b: Operand) -> _core.Expr:
+    """The sum of conj(a) * b, with both flattened."""
+    return _core.dot(_core.flatten(_core.conj(a)), _core.flatten(b))
 
 
 def count_nonzero(x: Operand, axis: int | tuple[int, ...] | None = None, keepdims: bool = False) -> _core.Expr:

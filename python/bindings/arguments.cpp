@@ -72,8 +72,8 @@ std::string shown(nb::handle value) { return nb::repr(value).c_str(); }
 bool is_list(nb::handle value) { return PyList_Check(value.ptr()) || PyTuple_Check(value.ptr()); }
 
 bool is_operand(nb::handle value) {
-  return PyLong_Check(value.ptr()) || PyFloat_Check(value.ptr()) || PyRange_Check(value.ptr()) || is_list(value) ||
-         is_array(value) || nb::isinstance<Expr>(value);
+  return PyLong_Check(value.ptr()) || PyFloat_Check(value.ptr()) || PyComplex_Check(value.ptr()) ||
+         PyRange_Check(value.ptr()) || is_list(value) || is_array(value) || nb::isinstance<Expr>(value);
 }
 
 Expr to_expr(nb::handle value) {
@@ -82,6 +82,9 @@ Expr to_expr(nb::handle value) {
   if (PyLong_Check(value.ptr())) return to_literal(nb::int_(value));
   // NumPy's float64 is a subclass of float, but is not weak.
   if (PyFloat_Check(value.ptr()) && !is_array(value)) return PyFloat_AS_DOUBLE(value.ptr());
+  if (PyComplex_Check(value.ptr()) && !is_array(value)) {
+    return complex(PyComplex_RealAsDouble(value.ptr()), PyComplex_ImagAsDouble(value.ptr()));
+  }
   if (!is_operand(value)) throw TypeError("expected an Expr, a number or an array, not " + class_of(value));
   if (holds_expr(value)) return to_stack(value);
   return constant(to_array(value, std::nullopt, [] { return "constant: it"; }).tensor);

@@ -88,6 +88,7 @@ void bind_random(nb::module_& m);
 void bind_loops(nb::module_& m);
 void bind_gradients(nb::module_& m);
 void bind_derivatives(nb::module_& m);
+void bind_complex(nb::module_& m);
 void bind_measures(nb::module_& m);
 void bind_functions(nb::module_& m);
 

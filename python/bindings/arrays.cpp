@@ -30,7 +30,7 @@ struct Element {
 };
 
 /// In the order of DType.
-constexpr std::array<Element, 11> elements = {{
+constexpr std::array<Element, 13> elements = {{
     {boolean, "boolean", NPY_BOOL, 'b', nb::dtype<bool>()},
     {i8, "i8", NPY_INT8, 'i', nb::dtype<std::int8_t>()},
     {i16, "i16", NPY_INT16, 'i', nb::dtype<std::int16_t>()},
@@ -42,6 +42,8 @@ constexpr std::array<Element, 11> elements = {{
     {u64, "u64", NPY_UINT64, 'u', nb::dtype<std::uint64_t>()},
     {f32, "f32", NPY_FLOAT32, 'f', nb::dtype<float>()},
     {f64, "f64", NPY_FLOAT64, 'f', nb::dtype<double>()},
+    {c64, "c64", NPY_COMPLEX64, 'c', {static_cast<std::uint8_t>(nb::dlpack::dtype_code::Complex), 64, 1}},
+    {c128, "c128", NPY_COMPLEX128, 'c', {static_cast<std::uint8_t>(nb::dlpack::dtype_code::Complex), 128, 1}},
 }};
 
 const Element& element_of(DType dtype) { return elements[static_cast<std::size_t>(dtype)]; }
@@ -78,7 +80,11 @@ std::optional<Array> borrow_numpy(nb::handle value) {
   const std::vector<std::int64_t> shape(PyArray_DIMS(array), PyArray_DIMS(array) + rank);
   std::vector<std::int64_t> strides;
   if (!PyArray_IS_C_CONTIGUOUS(array)) {
-    for (int axis = 0; axis < rank; ++axis) strides.push_back(PyArray_STRIDE(array, axis) / element->bytes());
+    for (int axis = 0; axis < rank; ++axis) {
+      // A complex number is aligned as its parts are.
+      if (shape[axis] > 1 && PyArray_STRIDE(array, axis) % element->bytes() != 0) return std::nullopt;
+      strides.push_back(PyArray_STRIDE(array, axis) / element->bytes());
+    }
   }
   return Array{Tensor::borrow(PyArray_DATA(array), element->dtype, shape, strides, Device::cpu(), share(value)),
                !PyArray_ISWRITEABLE(array)};
@@ -127,7 +133,7 @@ Array borrow_dlpack(nb::handle value, const Label& label) {
   const Element* element = find_element([&](const Element& e) { return e.dlpack == array->dtype(); });
   if (element == nullptr) {
     throw TypeError(label() + " was given values of type " + name_of(array->dtype()) +
-                    "; cast them to bool, an integer type, float32 or float64");
+                    "; cast them to bool, an integer type, float32, float64, complex64 or complex128");
   }
   const std::vector<std::int64_t> shape(array->shape_ptr(), array->shape_ptr() + array->ndim());
   const std::vector<std::int64_t> strides(array->stride_ptr(), array->stride_ptr() + array->ndim());
@@ -181,7 +187,7 @@ DType to_dtype(nb::handle dtype) {
   const nb::object owned = nb::steal(reinterpret_cast<PyObject*>(descr));
   if (const Element* element = element_of(descr)) return element->dtype;
   throw TypeError(std::string("dtype: there is no ") + nb::str(owned).c_str() +
-                  "; elements are bool, integers, float32 or float64");
+                  "; elements are bool, integers, float32, float64, complex64 or complex128");
 }
 
 bool is_array(nb::handle value) {

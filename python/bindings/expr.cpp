@@ -124,7 +124,7 @@ void bind_refusals(nb::class_<Expr>& expr) {
            [](const Expr&) -> bool {
              throw TypeError(
                  "Expr: it has no truth value until a call; choose with cond or where, and join conditions with & and "
-                 "|");
+                 "|. An argument of a jit stays a Python value if it is in static_argnames");
            })
       .def(
           "__setitem__",

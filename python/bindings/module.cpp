@@ -70,6 +70,7 @@ NB_MODULE(_core, m) {
   bind_loops(m);
   bind_gradients(m);
   bind_derivatives(m);
+  bind_complex(m);
   bind_measures(m);
   bind_functions(m);
 }

@@ -157,7 +157,8 @@ void bind_tensor(nb::module_& m) {
 }  // namespace
 
 void bind_tensors(nb::module_& m) {
-  for (const char* name : {"boolean", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "f32", "f64"}) {
+  for (const char* name :
+       {"boolean", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "f32", "f64", "c64", "c128"}) {
     m.attr(name) = to_dtype(nb::str(name));
   }
   m.def("promote_types", promote_types, "a"_a, "b"_a, "The type that NumPy 2 gives to an op on these two.");

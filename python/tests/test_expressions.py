@@ -75,8 +75,8 @@ def test_python_numbers_are_weak_and_numpy_numbers_are_not():
     assert ab.constant(3, "u8").dtype == ab.promote_types(bool, np.uint8) == np.uint8
     with pytest.raises(TypeError, match="does not fit in 64 bits"):
         x + 2**64
-    with pytest.raises(TypeError, match="there is no complex128"):
-        ab.vector("z", complex)
+    with pytest.raises(TypeError, match="there is no float16"):
+        ab.vector("z", np.float16)
 
 
 MASK = T[:, :, 0] > 0

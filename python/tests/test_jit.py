@@ -35,6 +35,14 @@ def test_it_is_traced_for_types_ranks_and_ones_but_not_for_lengths_or_numbers():
     assert len(traces) == 2
 
 
+def test_a_number_that_starts_a_loop_takes_the_type_of_its_step():
+    f, _ = counting(lambda x, y: ab.scan(lambda row, total: total + row, x, y))
+    for start in (1, 1.0):
+        assert_array_equal(f(np.ones((2, 1), np.float32), start), np.array([[2], [3]], np.float32), strict=True)
+    with pytest.raises(ab.TypeError, match="scan: y is f64, but what the step makes of it is i64"):
+        counting(lambda x, y: ab.scan(lambda row, _: row, x, y))[0](np.arange(3), 0.5)
+
+
 def test_other_lengths_compile_nothing():
     f, _ = counting(lambda x, y: x * y + 1, device="cpu")
     f(np.ones(5000), np.ones(5000))

@@ -8,7 +8,6 @@
 #include <tuple>
 
 #include "runtime/fork.h"
-#include "runtime/fourier_library.h"
 #include "runtime/parallel.h"
 #include "runtime/recent.h"
 #include "runtime/shared_library.h"
@@ -126,7 +125,7 @@ class Rows {
 
 }  // namespace
 
-bool has_fourier_library() { return made_once<can_load_fftw>(); }
+bool cpu::has_fftw() { return made_once<can_load_fftw>(); }
 
 void cpu::transform(const Transform& job, int threads) {
   const ForkDelay delay;

@@ -5,7 +5,9 @@
 
 namespace abreast::runtime::cpu {
 
-/// Throws DeviceError unless `has_fourier_library()`.
+/// Whether it can be loaded.
+bool has_fftw();
+/// Throws DeviceError if it cannot.
 void transform(const Transform& job, int threads);
 
 }  // namespace abreast::runtime::cpu

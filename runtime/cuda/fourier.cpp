@@ -65,8 +65,13 @@ void transform(const Transform& job, Gpu& gpu) {
                                                                         [&] { return FourierPlan(job); });
   const Buffer workspace = gpu.allocate("fft", u8, std::array{static_cast<std::int64_t>(plan.workspace_bytes)});
   if (plan.workspace_bytes > 0) call("cufftSetWorkArea", plan.handle, workspace.data());
+  // cuFFT reads even reals in pairs, and an argument need not be aligned for that.
+  const std::int64_t bytes = job.batch * job.operand_row_bytes();
+  const bool is_aligned = reinterpret_cast<std::uintptr_t>(job.operand) % job.bytes_of_number(false) == 0;
+  const Buffer aligned = is_aligned ? Buffer() : gpu.allocate("fft", u8, std::array{bytes});
+  if (!is_aligned) gpu.copy(aligned.data(), job.operand, static_cast<std::size_t>(bytes));
   constexpr int forward = -1, backward = 1;
-  call("cufftXtExec", plan.handle, job.operand, job.result,
+  call("cufftXtExec", plan.handle, is_aligned ? job.operand : aligned.data(), job.result,
        job.kind == Kind::Forward || job.kind == Kind::FromReal ? forward : backward);
 }
 

@@ -132,6 +132,11 @@ class Generator {
   void matrix_function();
   void looped_draw();
 
+  // signals.cpp
+  void complex_arithmetic();
+  void transform();
+  void iteration();
+
   // indexing.cpp
   void creation();
   void rearrangement();

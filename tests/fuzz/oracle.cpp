@@ -151,7 +151,7 @@ std::optional<Values> add_noise(const ir::NodePtr& node, const ir::Node& /*origi
     sizes[1] = magnitude(x[1]);
     return Values{rounded(y, (scatter != nullptr ? 8 : 1) * Value(ir::make_node(node->op, sizes, node->types)))};
   }
-  if (node->as<ir::op::Linalg>() == nullptr) return std::nullopt;
+  if (node->as<ir::op::Linalg>() == nullptr && node->as<ir::op::Fourier>() == nullptr) return std::nullopt;
   const int batch_rank = x[0].rank() - 2;
   Values operands;
   for (const Value& operand : x) operands.push_back(approximate_matrix(operand, batch_rank));

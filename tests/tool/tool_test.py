@@ -72,7 +72,7 @@ GOOD = npy_bytes(np.zeros(3))
         (GOOD[:6] + b"\4" + GOOD[7:], "its version is 4.0"),
         (GOOD[:6] + b"\2\0\xff\xff\xff\xff", "past the limit of 65535"),
         (GOOD.replace(b"(3,)", b"(-3)"), "expected a length at character 52"),
-        (npy_bytes(np.zeros(1, np.complex128)), 'its type is "<c16"'),
+        (npy_bytes(np.zeros(1, np.float16)), 'its type is "<f2"'),
         (npy_bytes(np.zeros(1, [("a", "f8")])), "it holds records"),
     ],
     ids=range(8),

@@ -8,6 +8,7 @@
 #include "runtime/cuda/gpu.h"
 #include "runtime/cuda/toolkit.h"
 #include "runtime/disk_cache.h"
+#include "runtime/fourier_library.h"
 
 namespace abreast::tool {
 namespace {
@@ -69,6 +70,8 @@ std::string diagnose() {
   report += row("cpu", describe_cpu);
   report += row("CPU compiler", [] { return describe_compiler(runtime::host_processor().target()); });
   report += row("BLAS", runtime::host_blas_version);
+  report +=
+      row("FFTW", [] { return runtime::has_fourier_library() ? "found" : "missing: long transforms are slower"; });
   report += row("CUDA driver", describe_driver);
   for (int index = 0; index < Device::cuda_count(); ++index) {
     report += row(Device::cuda(index).name(), [&] { return describe_gpu(index); }, "cannot be used");
@@ -76,6 +79,7 @@ std::string diagnose() {
   report += row("GPU compiler", describe_nvrtc);
   report += row("cuBLAS", cuda::blas_version);
   report += row("cuSOLVER", cuda::solver_version);
+  report += row("cuFFT", [] { return cuda::Toolkit::chosen().load_fourier().path().native(); });
   return report + row("cache", describe_cache);
 }
 

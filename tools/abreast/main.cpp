@@ -7,6 +7,7 @@
 #include <iostream>
 
 #include "abreast/abreast.h"
+#include "frontend/complex/tensors.h"
 #include "ir/literal.h"
 #include "passes/pipeline.h"
 #include "runtime/disk_cache.h"
@@ -51,10 +52,14 @@ Function planned(const Arguments& arguments) {
 
 std::string summary_of(const Tensor& tensor) {
   constexpr std::int64_t most_shown = 10;
-  const ir::Array array = runtime::to_array(tensor);
-  std::string text = fmt::format("{} {}:", ir::name_of(array.type), runtime::shape_text(array.shape));
-  for (std::int64_t i = 0; i < std::min(array.count(), most_shown); ++i) text += " " + array.get(i).to_string();
-  return text + (array.count() > most_shown ? " ...\n" : "\n");
+  const bool is_complex = ir::is_complex(tensor.dtype());
+  const ir::Array array = runtime::to_array(is_complex ? frontend::as_pairs(tensor) : tensor);
+  std::string text = fmt::format("{} {}:", ir::name_of(tensor.dtype()), runtime::shape_text(tensor.shape()));
+  for (std::int64_t i = 0; i < std::min(tensor.size(), most_shown); ++i) {
+    text += is_complex ? fmt::format(" ({}, {})", array.get(2 * i).to_string(), array.get((2 * i) + 1).to_string())
+                       : " " + array.get(i).to_string();
+  }
+  return text + (tensor.size() > most_shown ? " ...\n" : "\n");
 }
 
 void run(const Arguments& arguments) {

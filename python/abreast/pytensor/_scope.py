@@ -67,7 +67,7 @@ def dtype_of(variable: Variable) -> np.dtype[Any]:
     dtype = np.dtype(variable.type.dtype)
     if dtype.kind == "c" or dtype == np.float16:
         made_by = f" from {variable.owner.op}" if variable.owner else ""
-        raise NotImplementedError(f"Abreast has no {dtype}, which is the type of {variable}{made_by}")
+        raise NotImplementedError(f"The mode has no {dtype}, which is the type of {variable}{made_by}")
     return dtype
 
 
