@@ -14,7 +14,8 @@ from .variants import VARIANTS
 
 CHOSEN = "chosen"
 SCHEDULES = {"cpu": ["thread", "warp", "device"], "cuda": ["thread", "subwarp", "warp", "block", "device"]}
-SECONDS_A_TIMING = 0.003
+# The first calls take memory and record their launches for replay, so there must be later ones.
+FEWEST_CALLS, SECONDS_A_TIMING = 4, 0.002
 # A rival that is this many times slower than the chosen form, and this slow, sits out the sweep's larger sizes.
 HOPELESS, SLOW_SECONDS = 8, 0.02
 
@@ -53,7 +54,7 @@ def rivals(kinds: list[str], device: str) -> dict[str, dict[str, Any]]:
 
 def least_seconds(function: ab.Function, arguments: list[ab.Tensor]) -> float:
     times: list[float] = []
-    while sum(times[1:]) < SECONDS_A_TIMING and sum(times) < 10 * SLOW_SECONDS:
+    while len(times) < FEWEST_CALLS or sum(times[FEWEST_CALLS - 1 :]) < SECONDS_A_TIMING:
         start = time.perf_counter()
         function.call(arguments)[0].wait()
         times.append(time.perf_counter() - start)
