@@ -8,6 +8,7 @@
 #include "passes/loops/batch_ragged_adds.h"
 #include "passes/loops/bound_histories.h"
 #include "passes/loops/closed_forms.h"
+#include "passes/loops/defer_broadcasts.h"
 #include "passes/loops/find_maps.h"
 #include "passes/loops/grow_histories.h"
 #include "passes/loops/join_products.h"
@@ -99,6 +100,7 @@ constexpr Pass specialising[] = {
     {"find_maps", find_maps, loops},
     {"parallelise", parallelise, loops},  // for the parts of the loops that were split
     {"join_products", join_products, loops},
+    {"defer_broadcasts", defer_broadcasts, loops},
     {"report_sequential", report_sequential, loops, required},
     {"merge_loops", merge_loops, loops},
     {"version_windows", version_windows, loops},
