@@ -6,9 +6,6 @@
 
 namespace abreast::cost {
 
-// A CPU broadcasts one element as fast as it loads a vector, and several times faster than it gathers one.
-double weight_of_common_access(const ir::Target& target) { return Figure<>{.gpu = 1, .cpu = 0.25}.on(target); }
-
 bool may_tile_transposes(const ir::Target& target, double steps, const StepProfile& step) {
   // With fewer, a GPU's threads no longer fill it, and a CPU has the operands in its first cache.
   constexpr Figure<> many_steps = {.gpu = 1 << 20, .cpu = 1 << 12};

@@ -10,9 +10,6 @@ namespace abreast::cost {
 /// Joins of joins that are read in place, at most. The code for one element doubles with each.
 inline constexpr int deepest_fork = 3;
 
-/// What an access to one place by all steps counts for in a StepProfile, beside one for which each has its own.
-double weight_of_common_access(const ir::Target& target);
-
 /// The elementwise steps that a block takes if some of their operands lie transposed.
 struct TransposedTile {
   /// A thread keeps to one column, and takes so many neighbouring rows at once: whole lines or sectors of those

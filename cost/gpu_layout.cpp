@@ -41,20 +41,20 @@ Layout layout_of(const ir::Target& target, double steps, const StepProfile& step
 }  // namespace
 
 std::vector<Layout> gpu_layouts(const ir::Target& target, double steps, const StepProfile& step, Schedule forced) {
-  const std::int64_t largest_tile = std::max(step.largest_in_registers, step.largest_in_memory);
-  const int most_busy_lanes = round_up(std::max(step.longest_spread, static_cast<double>(largest_tile)));
+  // A recurrence's lanes may have nothing to share, and still spread a few series over more multiprocessors.
+  const bool are_few = step.has_recurrence && steps <= warp * target.processors;
+  const int most_lanes = std::max(most_busy_lanes(step), are_few ? groups[1] : 1);
   std::vector<Layout> layouts;
   for (const int lanes : groups) {
     if (forced != Schedule::Automatic && schedule_of(lanes) != forced) continue;
-    if (lanes > most_busy_lanes && !layouts.empty()) break;
-    // Lanes share out a step's tiles through memory, or each keeps a copy in registers and they share only its loops.
-    // Those that share one tile index the tiles beside it by their own number, and so cannot keep those.
-    const bool may_share = lanes > 1 && largest_tile > largest_shared_tile;
-    const bool may_keep = !may_share || (!has_tiles_in_memory(step) && step.longest_spread > 1);
-    if (may_keep) layouts.push_back(layout_of(target, steps, step, lanes, false));
-    if (may_share) layouts.push_back(layout_of(target, steps, step, lanes, true));
+    if (lanes > most_lanes && !layouts.empty()) break;
+    for (const std::int64_t limit : register_limits(step, lanes))
+      layouts.push_back(layout_of(target, steps, step, lanes, limit == largest_shared_tile));
   }
-  if (layouts.size() == 1) layouts[0].reason = "a step has little work to share";
+  for (Layout layout : std::vector(layouts)) {
+    layout.keeps_operands = true;
+    if (layout.lanes > 1 && step.reread_bytes > 0) layouts.push_back(layout);
+  }
   return layouts;
 }
 

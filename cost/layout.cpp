@@ -19,28 +19,68 @@ bool keeps_streaming(const StepProfile& step, const Layout& layout) {
   return layout.lanes > 1 && step.longest_spread >= elements_a_lane * layout.lanes;
 }
 
-}  // namespace
+bool is_same_kind(const Layout& a, const Layout& b) {
+  return (a.lanes > 1) == (b.lanes > 1) && a.register_limit == b.register_limit;
+}
 
-std::vector<Layout> layouts(const ir::Target& target, double steps, const StepProfile& step, Schedule forced) {
-  return target.is_gpu() ? gpu_layouts(target, steps, step, forced)
-                         : std::vector{cpu_layout(target, steps, step, forced)};
+// A wider block compiles more slowly, so each kind widens only while that may help.
+bool may_improve_on_cpu(std::span<const Attempt> attempts, const Attempt& best, const Layout& next) {
+  constexpr double clearly_worse = 1.2, hopeless = 2;
+  const Attempt* last = nullptr;
+  for (const Attempt& attempt : attempts) {
+    if (!is_same_kind(attempt.layout, next) || attempt.layout.threads == 1) continue;
+    if (last != nullptr && attempt.estimate.seconds >= clearly_worse * last->estimate.seconds) return false;
+    last = &attempt;
+  }
+  return last == nullptr || last->estimate.seconds < hopeless * best.estimate.seconds;
 }
 
 // Time falls and then rises with the lanes. A few lanes may still be worse than one, since they share through memory,
 // and a factorisation is another algorithm once each row has a lane. Long rows gain nothing until they fit the cache.
-bool may_improve(const StepProfile& step, const Layout& best, const Estimate& estimate, const Layout& next) {
+bool may_improve_on_gpu(const StepProfile& step, std::span<const Attempt> attempts, const Attempt& best,
+                        const Layout& next) {
+  if (next.keeps_operands) return next.lanes == best.layout.lanes && is_same_kind(next, best.layout);
   constexpr int further_lanes = 4;
+  constexpr double nearly_best = 1.3;
   const int most_lanes =
-      std::max({further_lanes * best.lanes, warp, round_up(static_cast<double>(step.largest_matrix_order))});
-  return keeps_streaming(step, next) || (next.lanes <= most_lanes && !is_bound_by_memory(estimate));
+      std::max({further_lanes * best.layout.lanes, warp, round_up(static_cast<double>(step.largest_matrix_order))});
+  const bool is_promising =
+      next.lanes <= most_lanes || attempts.back().estimate.seconds < nearly_best * best.estimate.seconds;
+  return keeps_streaming(step, next) || (is_promising && !is_bound_by_memory(best.estimate));
 }
 
-// A wider layout has costs that estimates miss. It has a gain that they miss too: memory is fastest when few places are
-// read at once.
-bool improves(const StepProfile& step, const Estimate& best, const Layout& next, const Estimate& estimate) {
-  constexpr double margin = 1.03, streaming_margin = 0.9;
-  const bool streams = is_bound_by_memory(best) && keeps_streaming(step, next);
-  return (streams ? streaming_margin : margin) * estimate.seconds < best.seconds;
+}  // namespace
+
+int most_busy_lanes(const StepProfile& step) {
+  return round_up(
+      std::max(step.longest_spread, static_cast<double>(std::max(step.largest_in_registers, step.largest_in_memory))));
+}
+
+// Lanes share out a step's tiles through memory, or each keeps a copy in registers and they share only its loops. Those
+// that share one tile index the tiles beside it by their own number, and so cannot keep those.
+std::vector<std::int64_t> register_limits(const StepProfile& step, int lanes) {
+  if (lanes == 1 || std::max(step.largest_in_registers, step.largest_in_memory) <= largest_shared_tile)
+    return {register_tile};
+  if (has_tiles_in_memory(step) || step.longest_spread <= 1) return {largest_shared_tile};
+  return {register_tile, largest_shared_tile};
+}
+
+std::vector<Layout> layouts(const ir::Target& target, double steps, const StepProfile& step, Schedule forced) {
+  return (target.is_gpu() ? gpu_layouts : cpu_layouts)(target, steps, step, forced);
+}
+
+bool may_improve(const ir::Target& target, const StepProfile& step, std::span<const Attempt> attempts,
+                 const Attempt& best, const Layout& next) {
+  return target.is_gpu() ? may_improve_on_gpu(step, attempts, best, next) : may_improve_on_cpu(attempts, best, next);
+}
+
+// A wider layout has costs that estimates miss. On a GPU it has a gain that they miss too: memory is fastest when few
+// places are read at once.
+bool improves(const ir::Target& target, const StepProfile& step, const Attempt& best, const Attempt& next) {
+  constexpr Figure<> margin = {.gpu = 1.01, .cpu = 1.03};
+  constexpr double streaming_margin = 0.9;
+  const bool streams = target.is_gpu() && is_bound_by_memory(best.estimate) && keeps_streaming(step, next.layout);
+  return (streams ? streaming_margin : margin.on(target)) * next.estimate.seconds < best.estimate.seconds;
 }
 
 Layout with_staging(const ir::Target& target, Layout layout) {

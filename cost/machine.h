@@ -15,8 +15,6 @@ struct Pipeline {
   /// Until the result can be used.
   double narrow_latency = 0, wide_latency = 0, load_latency = 0;
   double shuffle_latency = 0, barrier_latency = 0, branch_latency = 0;
-  /// In instructions on 32-bit floats: one on integers, and the most that one warp issues in a cycle.
-  double integer_cost = 0, warp_issue = 0;
   /// What misses the near cache moves in sectors.
   int sector_bytes = 0;
   double near_cache_bytes = 0;
@@ -25,10 +23,22 @@ struct Pipeline {
 };
 const Pipeline& pipeline(const ir::Target& target);
 
+/// On a GPU, in instructions on 32-bit floats.
+inline constexpr double integer_cost = 2;
+
+/// What a CPU's instructions cost beside one on a whole vector, and how far it looks past one that waits.
+inline constexpr struct {
+  double scalar = 0.6, scalar_division = 4, access = 0.75, gathered_lane = 1.25, transposing = 1.9;
+  double window = 192;
+  /// In cycles.
+  double division_latency = 20, gather_latency = 12;
+} simd;
+
 /// What one warp does from its start to its end.
 struct Usage {
   double instructions = 0, near_cache_cycles = 0;
-  /// Its cycles alone on a processor if no load missed the near cache, and how often it waits for one that does.
+  /// Its cycles alone on a processor if no load missed the near cache, and how often it waits for one that does. On a
+  /// CPU, only the cycles of its dependent instructions.
   double latency = 0, misses = 0;
   /// The bytes that it needs from the far cache, and those that it stores.
   double fetched_bytes = 0, stored_bytes = 0;
@@ -36,6 +46,8 @@ struct Usage {
   double reread_bytes = 0, repeated_bytes = 0;
   /// The gaps between the pieces of a large buffer that one trip of a loop touches, summed over the trips that miss.
   double jumps = 0;
+  /// On a CPU, the bytes that it moves to and from its tiles.
+  double tile_bytes = 0;
   /// Of 32 bits, for each thread.
   double live_words = 0;
 };

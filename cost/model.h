@@ -8,6 +8,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -143,6 +144,8 @@ bool unrolls_loop(std::int64_t trips, double cost);
 bool unrolls_fold(std::int64_t extent, double cost, int lanes);
 /// The elements of a tile that a lane computes in one trip.
 int elements_at_once(const ir::Target& target, double elements_a_lane, double cost);
+/// The runs that share out a loop, from `run` down: each takes what the one before leaves. None is 1.
+std::vector<int> falling_runs(int run);
 /// How far the back end is to unroll an innermost loop, or 0 to leave that to it.
 int unroll_factor(const ir::Target& target, std::int64_t operations, std::int64_t loads);
 /// The steps of a sequential loop that one trip takes.
@@ -185,12 +188,8 @@ bool adds_column_by_column(const ir::Target& target, std::int64_t width);
 /// What lowering a step for one thread showed of it.
 struct StepProfile {
   double work = 0;
-  /// The part in loops that could be spread over lanes, and the longest of those loops.
-  double spreadable_work = 0;
+  /// The longest loop that could be spread over lanes.
   double longest_spread = 0;
-  /// Accesses in those loops that are consecutive within a step but far apart between steps, and all the others.
-  double accesses_along_step = 0;
-  double accesses_across_steps = 0;
   /// The elements of the largest tensor that is walked by a loop whose length is read from data.
   double ragged_elements = 0;
   /// The most elements in one tile that is held in registers, and in one of constant size that is not.
@@ -201,6 +200,8 @@ struct StepProfile {
   bool has_recurrence = false;
   /// A loop's counter indexes a large tile in registers, so that each read costs a select for each element.
   bool walks_registers = false;
+  /// The most bytes in a tensor of the step's own that each trip of a sequential loop reads whole from memory.
+  std::int64_t reread_bytes = 0;
   /// Finding a step's position on several axes takes a division.
   bool divides = false;
 };
@@ -212,15 +213,21 @@ struct Layout {
   /// Neighbouring steps that one thread takes.
   int steps_a_thread = 1;
   std::int64_t register_limit = register_tile;
+  /// A tensor of the step's own that a sequential loop reads again and again is first copied to a tile.
+  bool keeps_operands = false;
   /// Why, for explain().
   std::string reason = {};
 };
-/// Those that are worth estimating, from the fewest lanes to the most. A CPU offers only one.
+/// Those that are worth estimating, from the fewest lanes to the most.
 std::vector<Layout> layouts(const ir::Target& target, double steps, const StepProfile& step, Schedule forced);
-/// Whether `next` and the layouts after it are worth lowering, given the best of those before it.
-bool may_improve(const StepProfile& step, const Layout& best, const Estimate& estimate, const Layout& next);
-/// Whether `next`, which has this `estimate`, is to replace the best.
-bool improves(const StepProfile& step, const Estimate& best, const Layout& next, const Estimate& estimate);
+struct Attempt {
+  Layout layout;
+  Estimate estimate;
+};
+/// Whether `next` is worth lowering, given the attempts so far and the best of them.
+bool may_improve(const ir::Target& target, const StepProfile& step, std::span<const Attempt> attempts,
+                 const Attempt& best, const Layout& next);
+bool improves(const ir::Target& target, const StepProfile& step, const Attempt& best, const Attempt& next);
 Layout with_staging(const ir::Target& target, Layout layout);
 /// For threads that each keep to one column of rows of this length.
 Layout by_columns(Layout layout, double row);
@@ -255,6 +262,12 @@ double work_to_serialise_map(const ir::Target& target);
 /// Whether a map whose results could be computed where they are read, by a reduction say, ends sooner if it has a lane
 /// for each step and stores them.
 bool deserves_own_lanes(const ir::Target& target, double steps, double work_a_step);
+/// A map within a map. The work, and the elements that would be stored if it were cut out, are those of an outer step.
+struct NestedMaps {
+  double outer_steps = 0, inner_steps = 0, work = 0, stored_elements = 0;
+  bool fits_a_lane = false;
+};
+bool is_worth_flattening(const ir::Target& target, const NestedMaps& nest);
 /// Whether writing so many elements of a tensor is a small enough part to get a kernel that writes only those.
 bool is_small_patch(double patch_elements, double whole_elements);
 /// Whether a map's steps add their results into a tensor themselves. Each then has one lane, and on the CPU all run in

@@ -55,6 +55,13 @@ int elements_at_once(const ir::Target& target, double elements_a_lane, double co
   return (elements_a_lane >= long_run && cost <= light_body ? light_run : other_run).on(target);
 }
 
+// Each trip waits for memory, so what a long run leaves must not be taken one by one.
+std::vector<int> falling_runs(int run) {
+  std::vector<int> runs;
+  for (; run > 1; run /= short_run) runs.push_back(run);
+  return runs;
+}
+
 int unroll_factor(const ir::Target& target, std::int64_t operations, std::int64_t loads) {
   constexpr std::int64_t loads_in_flight = 32;  // each holds a register or two
   constexpr std::int64_t budget = 256, most_copies = 8;

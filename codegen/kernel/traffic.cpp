@@ -81,15 +81,9 @@ double Traffic::add(const Instruction& access, const Sample& offset, const std::
     } else {
       stored_ += target_.is_gpu() ? touched : used;
     }
-    if (target_.is_gpu()) return static_cast<double>(lines.size());
+    return static_cast<double>(lines.size());
   }
-  if (target_.is_gpu()) return bank_cycles(starts, length);
-
-  // SIMD lanes whose elements are not neighbours take them one lane at a time.
-  const double bytes = static_cast<double>(starts.back() - starts.front()) + length;
-  const auto lanes = static_cast<double>(active.size());
-  const double vectors = std::ceil(bytes / target_.vector_bytes);
-  return bytes <= lanes * length ? vectors : lanes * std::ceil(1.0 * length / target_.vector_bytes);
+  return target_.is_gpu() ? bank_cycles(starts, length) : 0;
 }
 
 // What fits in the cache is fetched once for all warps. Of anything else, a warp fetches what it uses.

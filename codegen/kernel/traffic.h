@@ -19,7 +19,7 @@ class Traffic {
     Id body = 0;
     double entries = 0;
   };
-  /// Counts an access that the `active` threads make so many `times`, and gives the near cache's cycles for one.
+  /// Counts an access that the `active` threads make so many `times`, and gives a GPU's cache's cycles for one.
   double add(const Instruction& access, const Sample& offset, const std::vector<int>& active, double times,
              Sweep sweep);
   /// Once all are counted: the chance that a load from the buffer misses the near cache.

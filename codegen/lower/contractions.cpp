@@ -194,7 +194,7 @@ void Evaluator::multiply_in_blocks(const Task& task, Tile& result) {
     const Id is_needed = mirrors ? b_.is_less(which[row_axis + 1], which[row_axis] + 1) : b_.constant(boolean, 1);
     b_.when(is_needed, [&] { multiply_block(which); });
   };
-  group_.for_each(blocks, visit, cost::never_unrolled);
+  group_.for_each_at_least_once(blocks, visit);
 }
 
 }  // namespace abreast::codegen

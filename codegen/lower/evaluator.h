@@ -156,8 +156,11 @@ class Evaluator {
   Frame& map_step(const ir::Node& node, const Size& position);
   void note_loop(const ir::Node& node);
   void run_map(const Task& task);
-  void fetch_small_captures(const ir::Scope& body);
+  void fetch_captures(const ir::Scope& body);
+  /// Whether every lane would hold and compute all that the scope stores.
+  bool has_nothing_to_share(const ir::Scope& scope);
   void run_loop(const Task& task);
+  void run_all_steps(const ir::Node& node, const Size& trips, std::deque<Carried>& states, std::vector<Tile>& stacks);
   void prefetch_sequences(const ir::Node& node, int distance);
   void run_loop_step(const ir::Node& node, const Size& counter, std::deque<Carried>& states, std::vector<Tile>& stacks,
                      int prefetch_distance = 0);

@@ -5,13 +5,17 @@
 #include <utility>
 
 #include "codegen/typical_sizes.h"
-#include "cost/accesses.h"
 #include "ir/size_intricate.h"
 
 namespace abreast::codegen {
 
-Group::Group(Builder& builder, int lanes, std::int64_t register_limit, std::optional<Size> ragged_length)
-    : builder_(builder), lanes_(lanes), register_limit_(register_limit), ragged_length_(std::move(ragged_length)) {
+Group::Group(Builder& builder, const cost::Layout& layout, std::optional<Size> ragged_length)
+    : builder_(builder),
+      layout_(layout),
+      lanes_(layout.lanes),
+      register_limit_(layout.register_limit),
+      ragged_length_(std::move(ragged_length)) {
+  const int lanes = lanes_;
   const Size thread = builder.thread();
   if (lanes == 1 || lanes == builder.threads()) {
     (lanes == 1 ? place_ : lane_) = thread;
@@ -58,35 +62,21 @@ void Group::profile_spread(const Size& extent, const Builder::Action& action) {
     action();
     return;
   }
-  const double before = builder_.work();
   action();
   spreading_ = false;
-  profile_.spreadable_work += builder_.work() - before;
   profile_.longest_spread = std::max(profile_.longest_spread, builder_.facts().magnitude(extent));
 }
 
 void Group::profile_access(const Memory& element) {
   profile_.widest_element = std::max(profile_.widest_element, ir::byte_width(element.dtype));
-  if (element.space != Memory::Space::Plan || counters_.empty() || ir::is_intricate(element.offset)) return;
-  const auto change = [&](const std::function<bool(const Size&)>& advances) {
-    const Size next = element.offset.substitute([&](const ir::Symbol& symbol) -> std::optional<Size> {
-      if (builder_.facts().on_host(symbol) || !advances(Size(symbol))) return std::nullopt;
-      return Size(symbol) + 1;
-    });
-    return (next - element.offset).constant();
-  };
-  const auto is_near = [](std::optional<std::int64_t> distance) {
-    return distance && std::abs(*distance) <= cost::neighbouring_elements;
-  };
-  const auto within = change([&](const Size& symbol) { return symbol == counters_.back(); });
-  const auto between =
-      change([&](const Size& symbol) { return std::ranges::find(counters_, symbol) == counters_.end(); });
-  if (within == 0) return;
-  if (is_ragged_ && is_near(within))
+  if (!is_ragged_ || element.space != Memory::Space::Plan || counters_.empty() || ir::is_intricate(element.offset))
+    return;
+  const Size next = element.offset.substitute([&](const ir::Symbol& symbol) {
+    return Size(symbol) == counters_.back() ? std::optional(Size(symbol) + 1) : std::nullopt;
+  });
+  const std::int64_t stride = std::abs((next - element.offset).constant().value_or(0));
+  if (stride > 0 && stride <= cost::neighbouring_elements)
     profile_.ragged_elements = std::max(profile_.ragged_elements, TypicalSizes(builder_.facts())(element.span));
-  const double weight = between == 0 ? cost::weight_of_common_access(builder_.target()) : 1;
-  (is_near(within) && !is_near(between) ? profile_.accesses_along_step : profile_.accesses_across_steps) +=
-      weight * builder_.frequency();
 }
 
 void Group::profile_walk(const Tile& tile, const Index& index) {
@@ -100,42 +90,52 @@ void Group::profile_walk(const Tile& tile, const Index& index) {
 }
 
 void Group::tiled_loops(const Size& extent, int run, std::optional<int> unroll, const Body& whole, const Body& rest) {
-  const int lanes = lanes_;
-  const std::int64_t tile = std::int64_t{run} * lanes;
-  const auto whole_tiles = [&](const Size& length) { return run > 1 ? ir::floor_div(length, tile) : Size(0); };
-  const auto rounds = [&](const Size& length) {
-    const Size all = ir::ceil_div(length - whole_tiles(length) * tile, lanes);
-    return run > 1 ? ir::min(all, run) : all;
-  };
+  tiled_loops(extent, std::span(&run, run > 1 ? 1 : 0), unroll, [&](const Size& first, int) { whole(first); }, rest);
+}
+
+void Group::tiled_loops(const Size& extent, std::span<const int> runs, std::optional<int> unroll,
+                        const std::function<void(const Size&, int)>& whole, const Body& rest) {
+  const std::int64_t lanes = lanes_;
   const bool was_ragged = std::exchange(is_ragged_, builder_.facts().depends_on_data(extent));
   const Size expected = is_ragged_ ? ragged_length_.value_or(extent) : extent;
-  const auto loop = [&](const auto& trips, std::optional<int> copies, const Body& body) {
+  // The run of the loop before, which left less than that for each lane.
+  int longer = 0;
+  const auto done = [&](const Size& length) {
+    return longer > 0 ? ir::floor_div(length, longer * lanes) * (longer * lanes) : Size(0);
+  };
+  const auto trips = [&](const Size& length, int run) {
+    const Size left = length - done(length);
+    const Size all = run > 1 ? ir::floor_div(left, run * lanes) : ir::ceil_div(left, lanes);
+    return longer > 0 ? ir::min(all, longer / run) : all;
+  };
+  const auto loop = [&](int run, const Body& body) {
+    if (trips(extent, run) == Size(1) && (run == 1 || longer > 0)) return body(done(extent));
     const auto counted_body = [&](const Size& counter) {
       counters_.push_back(counter);
-      body(counter);
+      body(done(extent) + counter * (run * lanes));
       counters_.pop_back();
     };
-    profile_spread(expected, [&] { builder_.loop(trips(extent), counted_body, copies, trips(expected)); });
+    profile_spread(expected, [&] {
+      builder_.loop(trips(extent, run), counted_body, longer > 0 ? 1 : unroll, trips(expected, run));
+    });
   };
 
-  const Size done = whole_tiles(extent) * tile;
-  loop(whole_tiles, unroll, [&](const Size& counter) { whole(counter * tile); });
-  if (rounds(extent) == Size(1)) {
-    rest(done);
-  } else {
-    loop(rounds, run > 1 ? std::optional(1) : unroll, [&](const Size& round) { rest(done + round * lanes); });
+  for (const int run : runs) {
+    loop(run, [&](const Size& first) { whole(first, run); });
+    longer = run;
   }
+  loop(1, rest);
   is_ragged_ = was_ragged;
 }
 
 void Group::spread(const Size& extent, int run, const std::function<void(const std::vector<Size>&)>& visit) {
   const int lanes = lanes_;
   const Size lane = this->lane();
-  // A GPU lane takes its elements in fours, for 16-byte accesses; SIMD lanes take neighbouring elements.
-  const int adjacent = builder_.target().is_gpu() ? std::min(run, 4) : 1;
-  const auto visit_run = [&](const Size& first) {
-    std::vector<Size> positions(run);
-    for (std::int64_t k = 0; k < run; ++k)
+  const auto visit_run = [&](const Size& first, int length) {
+    // A GPU lane takes its elements in fours, for 16-byte accesses; SIMD lanes take neighbouring elements.
+    const int adjacent = builder_.target().is_gpu() ? std::min(length, 4) : 1;
+    std::vector<Size> positions(length);
+    for (std::int64_t k = 0; k < length; ++k)
       positions[k] = first + (lane + k / adjacent * lanes) * adjacent + k % adjacent;
     apart([&] { visit(positions); });
   };
@@ -144,7 +144,7 @@ void Group::spread(const Size& extent, int run, const std::function<void(const s
     builder_.when(all_in_range ? builder_.constant(boolean, 1) : builder_.is_less(first + lane, extent),
                   [&] { apart([&] { visit({first + lane}); }); });
   };
-  tiled_loops(extent, run, std::nullopt, visit_run, visit_one);
+  tiled_loops(extent, cost::falling_runs(run), std::nullopt, visit_run, visit_one);
 }
 
 void Group::nest(const Shape& shape, Index& index, const Visit& visit, double cost) {
@@ -163,6 +163,14 @@ void Group::nest(const Shape& shape, Index& index, const Visit& visit, double co
 
 void Group::for_each(const Shape& shape, const Visit& visit, double cost) {
   for_each_run(shape, [&](std::span<const Index> run) { std::ranges::for_each(run, visit); }, cost);
+}
+
+void Group::for_each_at_least_once(const Shape& shape, const Visit& visit) {
+  const std::int64_t count = ir::product(shape).constant().value_or(0);
+  if (!builder_.target().is_gpu() || lanes_ == 1 || count < 1 || count > lanes_)
+    return for_each(shape, visit, cost::never_unrolled);
+  const Size position = builder_.position(ir::min(lane(), count - 1), count - 1);
+  apart([&] { visit(unflatten(position, shape)); });
 }
 
 void Group::for_each_run(const Shape& shape, const VisitRun& visit_run, double cost) {

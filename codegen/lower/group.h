@@ -50,9 +50,12 @@ class Group {
   using Element = std::function<Id(const Index&)>;
 
   /// Estimates take a loop whose length is read from data to have `ragged_length` elements, if that is given.
-  Group(Builder& builder, int lanes, std::int64_t register_limit, std::optional<Size> ragged_length = std::nullopt);
+  Group(Builder& builder, const cost::Layout& layout, std::optional<Size> ragged_length = std::nullopt);
+  Group(Builder& builder, int lanes, std::int64_t register_limit)
+      : Group(builder, {.lanes = lanes, .register_limit = register_limit}) {}
 
   Builder& builder() { return builder_; }
+  const cost::Layout& layout() const { return layout_; }
   int lanes() const { return lanes_; }
   /// The lanes that can exchange values without memory.
   int shuffle_lanes() const;
@@ -85,8 +88,11 @@ class Group {
   void repeat(const Size& trips, const std::function<void(const Size&)>& body);
   /// Each position once, on some lane.
   void for_each(const Shape& shape, const Visit& visit, double cost = 1);
+  /// Likewise, but lanes that would be idle repeat the last position. What they load is then under no branch, and so
+  /// can be kept in registers through an outer loop.
+  void for_each_at_least_once(const Shape& shape, const Visit& visit);
   /// Each position of [0, extent) once, on some lane: `run` at a time while there are that many for every lane, and
-  /// then one at a time.
+  /// then in shorter runs.
   void spread(const Size& extent, int run, const std::function<void(const std::vector<Size>&)>& visit);
   /// Two loops on all lanes, whose bodies share out [0, extent) among them and are given their first position: `whole`
   /// takes `run` for each lane, and `rest` one, of which the last may be out of range.
@@ -106,6 +112,9 @@ class Group {
 
   /// As for_each, with the positions that a lane takes together in one visit.
   void for_each_run(const Shape& shape, const VisitRun& visit_run, double cost);
+  /// A loop for each length of run, from the longest, and then one for single positions.
+  void tiled_loops(const Size& extent, std::span<const int> runs, std::optional<int> unroll,
+                   const std::function<void(const Size& first, int run)>& whole, const Body& rest);
   /// Builds, by `action`, a loop that a group of several lanes would share.
   void profile_spread(const Size& extent, const Builder::Action& action);
   void profile_access(const Memory& element);
@@ -113,6 +122,7 @@ class Group {
   void nest(const Shape& shape, Index& index, const Visit& visit, double cost);
 
   Builder& builder_;
+  cost::Layout layout_;
   int lanes_;
   Size lane_, place_;
   std::int64_t register_limit_;

@@ -104,7 +104,8 @@ void Evaluator::run_loop_step(const ir::Node& node, const Size& counter, std::de
 }
 
 // Loads cannot be moved out of a loop that may be empty, so small tensors that it reads whole are fetched before it.
-void Evaluator::fetch_small_captures(const ir::Scope& body) {
+// A larger one that is the step's own lies badly for the lanes, and crowds those of other steps out of the cache.
+void Evaluator::fetch_captures(const ir::Scope& body) {
   std::unordered_set<Value> read_whole;
   for (const ir::NodePtr& node : body.nodes) {
     if (is_view(*node) || node->as<op::Gather>() != nullptr) continue;
@@ -113,8 +114,67 @@ void Evaluator::fetch_small_captures(const ir::Scope& body) {
   for (const Value& value : body.captures) {
     if (find(value) != nullptr || !(value.rank() == 0 || read_whole.contains(value)) || b_.facts().host_value(value))
       continue;
-    if (group_.fits_registers(shape(value.shape()), cost(value))) hold(value, {}, copy_of(value));
+    const Shape extents = shape(value.shape());
+    if (group_.fits_registers(extents, cost(value))) {
+      hold(value, {}, copy_of(value));
+      continue;
+    }
+    const std::int64_t count = ir::product(extents).constant().value_or(0);
+    const auto* view = value.as<op::View>();
+    const bool is_own = view != nullptr && !value.node().open_binders.empty() && find(viewed(value)) == nullptr &&
+                        !repeats_elements(*view, value.shape());
+    if (!is_own || count == 0) continue;
+    std::int64_t& most = group_.profile().reread_bytes;
+    most = std::max(most, count * ir::byte_width(value.dtype()));
+    if (!group_.layout().keeps_operands) continue;
+    Tile tile = group_.in_memory(value.dtype(), extents, /*padded=*/true);
+    group_.fill(tile, part(value, {}));
+    hold(value, {}, tile);
   }
+}
+
+bool Evaluator::has_nothing_to_share(const ir::Scope& scope) {
+  const auto is_small = [&](const Shape& graph_shape) {
+    return constant_shape(graph_shape) && group_.fits_registers(graph_shape);
+  };
+  const auto is_unshared = [&](const ir::Node* node) {
+    if (!std::ranges::all_of(node->types, is_small, &ir::Type::shape) ||
+        !std::ranges::all_of(node->operands, is_small, &Value::shape))
+      return false;
+    const bool contracts = node->as<op::Reduce>() != nullptr || node->as<op::MatMul>() != nullptr;
+    if (contracts) return ir::product(reduced_shape(*node)).offset() <= cost::unrolled_extent;
+    return !scope.regions.contains(node) && node->as<op::Linalg>() == nullptr;
+  };
+  return std::ranges::all_of(scope.results, is_small, &Value::shape) &&
+         std::ranges::all_of(storage_.of(scope).stored, is_unshared);
+}
+
+// Neighbouring steps in one body let their reads of a sequence become wide loads, issued before they are needed.
+void Evaluator::run_all_steps(const ir::Node& node, const Size& trips, std::deque<Carried>& states,
+                              std::vector<Tile>& stacks) {
+  const ir::Scope& body = regions_of(node)[0];
+  const bool streams =
+      !stacks.empty() || std::ranges::any_of(body.captures, [](const Value& x) { return x.rank() > 0; });
+  const bool is_simple = streams && std::ranges::none_of(states, &Carried::in_memory) &&
+                         (group_.lanes() == 1 || has_nothing_to_share(body));
+  const int run = is_simple ? cost::steps_at_once(b_.target(), b_.facts().magnitude(trips), storage_.cost_of(body)) : 1;
+  if (run == 1) {
+    const int ahead = cost::prefetch_distance(b_.target(), b_.facts().magnitude(trips));
+    b_.loop(trips, [&](const Size& counter) { run_loop_step(node, counter, states, stacks, ahead); });
+    return;
+  }
+  const Size runs = ir::floor_div(trips, run);
+  const auto take_run = [&](const Size& counter) {
+    for (int k = 0; k < run; ++k) run_loop_step(node, counter * run + k, states, stacks);
+  };
+  const auto take_step = [&](const Size& counter) { run_loop_step(node, runs * run + counter, states, stacks); };
+  // Every lane runs the loop by itself, and all store the same values.
+  group_.barrier();
+  group_.apart([&] {
+    b_.loop(runs, take_run);
+    b_.loop(ir::min(trips - runs * run, run), take_step, 1);
+  });
+  group_.barrier();
 }
 
 void Evaluator::run_loop(const Task& task) {
@@ -125,7 +185,7 @@ void Evaluator::run_loop(const Task& task) {
   note_loop(node);
   group_.profile().has_recurrence = true;
 
-  fetch_small_captures(regions_of(node)[0]);
+  fetch_captures(regions_of(node)[0]);
   std::deque<Carried> states;
   const std::vector<std::optional<Tile>> taken = take_over(task);
   for (std::size_t k = 0; k < node.operands.size(); ++k)
@@ -150,23 +210,7 @@ void Evaluator::run_loop(const Task& task) {
     }
     hold(results.back(), {}, {i64, {}, {b_.integer(count)}});
   } else {
-    // Neighbouring steps in one body let their reads of a sequence become wide loads, issued before they are needed.
-    const ir::Scope& body = regions_of(node)[0];
-    const bool streams =
-        !stacks.empty() || std::ranges::any_of(body.captures, [](const Value& x) { return x.rank() > 0; });
-    const bool is_simple = streams && group_.lanes() == 1 && std::ranges::none_of(states, &Carried::in_memory);
-    const int run =
-        is_simple ? cost::steps_at_once(b_.target(), b_.facts().magnitude(trips), storage_.cost_of(body)) : 1;
-    const Size whole_runs = run > 1 ? ir::floor_div(trips, run) : Size(0);
-    b_.loop(whole_runs, [&](const Size& counter) {
-      for (int k = 0; k < run; ++k) run_loop_step(node, counter * run + k, states, stacks);
-    });
-    const Size done = whole_runs * run;
-    const int ahead = run > 1 ? 0 : cost::prefetch_distance(b_.target(), b_.facts().magnitude(trips));
-    b_.loop(
-        run > 1 ? ir::min(trips - done, run) : trips,
-        [&](const Size& counter) { run_loop_step(node, done + counter, states, stacks, ahead); },
-        run > 1 ? std::optional(1) : std::nullopt);
+    run_all_steps(node, trips, states, stacks);
   }
 
   for (std::size_t k = 0; k < states.size(); ++k) own(results[k], states[k].current());

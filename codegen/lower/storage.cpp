@@ -28,14 +28,6 @@ bool is_small(const ir::Shape& shape) {
   return ir::product(shape).constant().value_or(cost::register_tile + 1) <= cost::register_tile;
 }
 
-bool repeats_elements(const op::View& view, const ir::Shape& shape) {
-  for (int axis = 0; axis < std::ssize(shape); ++axis) {
-    const auto moves = [&](const ir::AxisMap& map) { return map.axis == axis && map.step != 0; };
-    if (shape[axis] != Size(1) && std::ranges::none_of(view.axes, moves)) return true;
-  }
-  return false;
-}
-
 /// Whether a product or a factorisation computes each element of an operand only once.
 bool reads_once(const Node& node, std::size_t position) {
   const ir::Shape& result = node.types[0].shape;
@@ -353,6 +345,14 @@ const Value& viewed(const Value& value) {
   const Value* base = &value;
   while (is_view(base->node())) base = &base->operand(0);
   return *base;
+}
+
+bool repeats_elements(const op::View& view, const ir::Shape& shape) {
+  for (int axis = 0; axis < std::ssize(shape); ++axis) {
+    const auto moves = [&](const ir::AxisMap& map) { return map.axis == axis && map.step != 0; };
+    if (shape[axis] != Size(1) && std::ranges::none_of(view.axes, moves)) return true;
+  }
+  return false;
 }
 
 const op::Loop* as_map(const Node& node) {

@@ -60,6 +60,8 @@ class StoragePlanner {
 
 /// The value under all nodes that only rearrange or check it.
 const ir::Value& viewed(const ir::Value& value);
+/// Whether a view that has this shape is a broadcast.
+bool repeats_elements(const ir::op::View& view, const ir::Shape& shape);
 const ir::op::Loop* as_map(const ir::Node& node);
 
 /// A value as a permutation of another's axes, some perhaps reversed; that is the value itself if it is no such view.

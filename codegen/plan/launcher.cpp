@@ -92,7 +92,7 @@ Launcher::Launcher(Routing& routing, SlotMap& slots, Surroundings& surroundings,
 std::optional<Launcher::Lowered> Launcher::lower(const Job& job, const Traversal& traversal) {
   const cost::Layout& layout = traversal.layout;
   Builder b(target_, facts_, layout.threads, traversal.index_type);
-  Group group(b, layout.lanes, layout.register_limit, traversal.ragged_length);
+  Group group(b, layout, traversal.ragged_length);
   Evaluator evaluator(group, routing_.storage(), surroundings_);
   const Shape domain(job.domain.begin(), job.domain.begin() + static_cast<std::ptrdiff_t>(traversal.axes));
   const Shape inside(job.domain.begin() + std::ssize(domain), job.domain.end());

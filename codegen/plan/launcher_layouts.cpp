@@ -38,7 +38,8 @@ Launcher::Candidate Launcher::try_out(const Job& job) {
     const std::optional<std::int64_t> count = ir::product(std::span(job.domain).subspan(axes)).constant();
     return axes > 0 && count && *count <= cost::neighbouring_elements;
   };
-  if (job.is_elementwise && trial.profile.divides && traversal.axes > 1 && is_small_tail(traversal.axes - 1)) {
+  const bool feels_division = trial.profile.divides && trial.profile.work <= cost::cheap_step;
+  if (job.is_elementwise && feels_division && traversal.axes > 1 && is_small_tail(traversal.axes - 1)) {
     while (is_small_tail(traversal.axes - 1)) --traversal.axes;
     trial = lower_to_fit(job, traversal);
   }
@@ -107,7 +108,8 @@ cost::Launch Launcher::survey(const Job& job, const Candidate& candidate, Typica
   const auto& [traversal, lowered] = candidate;
   const double blocks = std::max(sizes(lowered.turns), 1.0);
   const kernel::Spread spread = {traversal.layout.lanes, blocks, traversal.ragged_length.value_or(1).offset()};
-  return {.usage = kernel::survey(lowered.built, target_, sizes, spread),
+  return {.usage = (target_.is_gpu() ? kernel::survey_for_gpu : kernel::survey_for_cpu)(lowered.built, target_, sizes,
+                                                                                        spread),
           .blocks = blocks,
           .threads = static_cast<double>(traversal.layout.threads),
           .shared_bytes = sizes(lowered.scratch.shared_bytes),
@@ -129,18 +131,20 @@ cost::Estimate Launcher::estimate(const Job& job, const Candidate& candidate) {
 
 Launcher::Candidate Launcher::fastest(const Job& job, const Candidate& trial,
                                       const std::vector<cost::Layout>& layouts) {
-  std::optional<Candidate> best;
-  cost::Estimate least;
+  const cost::StepProfile& step = trial.lowered.profile;
+  std::optional<Candidate> chosen;
+  std::vector<cost::Attempt> attempts;
+  cost::Attempt best;
   for (const cost::Layout& layout : layouts) {
-    if (best && !cost::may_improve(trial.lowered.profile, best->traversal.layout, least, layout)) break;
+    if (chosen && !cost::may_improve(target_, step, attempts, best, layout)) continue;
     Candidate candidate = finish(job, arrange(job, trial, layout));
-    const cost::Estimate time = estimate(job, candidate);
-    if (best && !cost::improves(trial.lowered.profile, least, layout, time)) continue;
-    best = std::move(candidate);
-    least = time;
+    attempts.push_back({layout, estimate(job, candidate)});
+    if (chosen && !cost::improves(target_, step, best, attempts.back())) continue;
+    chosen = std::move(candidate);
+    best = attempts.back();
   }
-  if (!best) ir::bug("a step has no layout");
-  return std::move(*best);
+  if (!chosen) ir::bug("a step has no layout");
+  return std::move(*chosen);
 }
 
 Launcher::Candidate Launcher::choose(const Job& job) {
@@ -158,7 +162,7 @@ Launcher::Candidate Launcher::choose(const Job& job) {
   const double steps = facts_.magnitude(ir::product(std::span(job.domain).first(trial.traversal.axes)));
   std::vector<cost::Layout> layouts = cost::layouts(target_, steps, trial.lowered.profile, schedule);
   for (cost::Layout& layout : layouts) {
-    if (layouts.size() > 1) layout.reason = "that is estimated to be the fastest";
+    layout.reason = layouts.size() > 1 ? "that is estimated to be the fastest" : "a step has little work to share";
     if (is_forced) layout.reason = "the schedule was forced";
     if (job.lanes == 1) layout.reason = "each step adds its own part of a result";
   }

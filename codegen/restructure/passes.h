@@ -10,6 +10,9 @@ namespace abreast::codegen {
 /// plain one, which can be made in place. It needs no survey, and runs once, before the others.
 ir::Program expose_writes(const ir::Program& program);
 
+/// A map of long steps within another map becomes one over the steps of both.
+std::optional<Rewrite> flatten_maps(Survey& survey, const ir::Scope& scope, const ir::Node& node);
+
 /// A map whose steps hold large work becomes one batched op after another, a chunk of steps at a time.
 std::optional<Rewrite> distribute_maps(Survey& survey, const ir::Scope& scope, const ir::Node& node);
 

@@ -21,6 +21,7 @@ constexpr std::string_view first_pass = "expose_writes";
 
 /// A pass runs only when those above it have nothing to do, so loops have their final form before their ops are cut up.
 constexpr Pass restructuring[] = {
+    {"flatten_maps", flatten_maps, "a map within it has long steps, so those of both run side by side"},
     {"distribute_maps", distribute_maps,
      "its steps are large, so each of their ops runs for all steps at once, across the device"},
     {"tile_stencils", tile_stencils,

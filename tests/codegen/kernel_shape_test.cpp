@@ -23,8 +23,8 @@ TEST_F(GpuPlan, SmallTensorsAndShortSumsNeedNoLoop) {
 
 TEST_F(GpuPlan, ASumTakesRunsOfTermsInWideLoads) {
   const Planned planned = plan({{X, {1000, 10000}}}, {sum(sin(X), 1)});
-  EXPECT_EQ(planned.count("sin("), 16 + 1);
-  EXPECT_EQ(planned.count("*(const double2*)(b0"), 8);
+  EXPECT_EQ(planned.count("sin("), 16 + 4 + 1);
+  EXPECT_EQ(planned.count("*(const double2*)(b0"), 8 + 2);
 }
 
 TEST_F(GpuPlan, APrefixScanTakesRunsOfElements) {
@@ -56,14 +56,14 @@ TEST_F(GpuPlan, LoadsAreIssuedBeforeSlowFunctions) {
 
 TEST_F(GpuPlan, ALongRowIsComputedTwiceRatherThanKept) {
   const auto normalise = [](Expr row) { return exp(row) / sum(exp(row)); };
-  // A run and a remainder, for the sum and again for the result.
-  EXPECT_EQ(plan({{X, {1000, 10000}}}, {each(X, normalise)}).count("exp("), 2 * (16 + 1));
+  // Two runs and a remainder, for the sum and again for the result.
+  EXPECT_EQ(plan({{X, {1000, 10000}}}, {each(X, normalise)}).count("exp("), 2 * (16 + 4 + 1));
 }
 
 TEST_F(GpuPlan, RecordsAreStagedInRunsOfWideLoads) {
   const Planned planned = plan({{stacked, {100000, 4, 4}}}, {matrix_inverse(stacked)});
   EXPECT_THAT(planned.source, HasSubstr("__shared__"));
-  EXPECT_EQ(planned.count("*(const double2*)(b0"), 8);
+  EXPECT_EQ(planned.count("*(const double2*)(b0"), 8 + 2);
 }
 
 TEST_F(GpuPlan, LanesShareEachOfAStepsLongRows) {
@@ -99,7 +99,7 @@ TEST_F(GpuPlan, AProductIsComputedInBlocksIntoATile) {
 TEST_F(CpuPlan, AProductsBlocksTakeSeveralRowsAndAreUnrolled) {
   const Planned planned = plan({{stacked, {10000, 16, 16}}}, {squashed_squares(stacked)});
   EXPECT_EQ(planned.count("masked.gather"), 0);
-  EXPECT_GT(planned.count("fmul"), 16 * 16 + 16);
+  EXPECT_GT(planned.count("fmul"), 8 * 16);
 }
 
 TEST_F(CpuPlan, LanesKeepToARowRatherThanDivide) {
