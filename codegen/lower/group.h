@@ -7,6 +7,7 @@
 
 #include <functional>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "codegen/kernel/builder.h"
@@ -51,8 +52,8 @@ class Group {
 
   /// Estimates take a loop whose length is read from data to have `ragged_length` elements, if that is given.
   Group(Builder& builder, const cost::Layout& layout, std::optional<Size> ragged_length = std::nullopt);
-  Group(Builder& builder, int lanes, std::int64_t register_limit)
-      : Group(builder, {.lanes = lanes, .register_limit = register_limit}) {}
+  Group(Builder& builder, int lanes, std::int64_t register_limit, std::optional<Size> ragged_length = std::nullopt)
+      : Group(builder, {.lanes = lanes, .register_limit = register_limit}, std::move(ragged_length)) {}
 
   Builder& builder() { return builder_; }
   const cost::Layout& layout() const { return layout_; }
