@@ -46,6 +46,12 @@ def _positive_definite(chunk: Chunk) -> Array:
     return np.asarray((noise + noise.mT) / 2 + shift * np.eye(order))
 
 
+def _sticky(chunk: Chunk) -> Array:
+    """Transition probabilities of a Markov chain that mostly stays where it is."""
+    states = chunk.shape[-1]
+    return np.asarray(0.8 * np.eye(states) + 0.2 * chunk.random.dirichlet(np.ones(states), chunk.shape[:-1]))
+
+
 def uniform(low: float, high: float) -> Distribution:
     return Distribution(f"uniform{low}to{high}", lambda chunk: chunk.random.uniform(low, high, chunk.shape))
 
@@ -58,6 +64,7 @@ COUNTING = Distribution("counting", lambda chunk: chunk.start + np.arange(chunk.
 GARCH_PARAMETERS = Distribution("garch", lambda chunk: np.broadcast_to([0.1, 0.1, 0.8], chunk.shape), item_rank=1)
 LORENZ_PARAMETERS = Distribution("lorenz", lambda chunk: (1 + _normal(chunk) / 20) * [10, 28, 8 / 3], item_rank=1)
 TRANSITIONS = Distribution("transitions", lambda chunk: 0.8 * np.eye(chunk.shape[-1]) + 0.05 * _normal(chunk), 2)
+STICKY = Distribution("sticky", _sticky, item_rank=2)
 POSITIVE_DEFINITE = Distribution("positive_definite", _positive_definite, item_rank=2)
 
 

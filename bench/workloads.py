@@ -6,7 +6,7 @@ from itertools import product
 from math import sqrt
 from typing import Any
 
-from bench import applied_references, references, wide_references
+from bench import applied_references, long_references, references, wide_references
 from bench.inputs import (
     ANGLES,
     COUNTING,
@@ -15,6 +15,7 @@ from bench.inputs import (
     LABELS,
     LORENZ_PARAMETERS,
     POSITIVE_DEFINITE,
+    STICKY,
     TRANSITIONS,
     WEIGHTS,
     Input,
@@ -283,6 +284,19 @@ def _grids(scale: Scale) -> Iterator[Workload]:
         yield Workload(f"heat/{side}", wide_references.heat, inputs, side, target, target, options, samples=8)
 
 
+def _long(scale: Scale) -> Iterator[Workload]:
+    def loop(name: str, inputs: list[Input], cuda: Target | None, cpu: Target) -> Workload:
+        return Workload(f"long/{name}", getattr(long_references, f"long_{name}"), inputs, 0, cuda, cpu)
+
+    n, target = scale.large(2**20, cpu_divisor=4, quick=2**13), Target(1, JAX)
+    system = [Input("f64", (n, 2)), Input("f64", (4, 4), TRANSITIONS), Input("f64", (2,), DECAYS)]
+    yield loop("kalman", system, target, target)
+    yield loop("kalman_grad", system, target, target)
+    yield loop("egarch", [Input("f64", (n,))], target, target)
+    yield loop("hmm", [Input("f64", (n, 6), uniform(0, 1)), Input("f64", (6, 6), STICKY)], target, target)
+    yield loop("phase", [Input("f64", (n,), uniform(0, 1))], None, within(1.25, JAX))
+
+
 def _sweep(scale: Scale) -> Iterator[Workload]:
     target = within(1.1, BEST_PEER)
     for order in (1, 7) if scale.quick else (1, 3, 7, 16, 33, 64, 128, 512):
@@ -309,6 +323,7 @@ def workloads(scale: Scale) -> list[Workload]:
         _grids,
         _applied,
         _layers,
+        _long,
         _sweep,
     )
     return [workload for group in groups for workload in group(scale)]

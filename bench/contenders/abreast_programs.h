@@ -18,6 +18,7 @@ using Programs = std::map<std::string, Program (*)(const Job&)>;
 Programs core_programs();
 Programs applied_programs();
 Programs wide_programs();
+Programs long_programs();
 
 abreast::DType dtype_of(const Argument& argument);
 
