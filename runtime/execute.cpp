@@ -22,6 +22,9 @@ std::span<const T> span_of(const Small<T, Inline>& items) {
   return {items.data(), items.size()};
 }
 
+/// Later ones would soon take longer than the plain loop does on the other device.
+constexpr std::int64_t attempts_before_leaving = 4;
+
 class Slots {
  public:
   Slots(const Plan& plan, std::span<const std::int64_t> arguments) : values_(arguments.begin(), arguments.end()) {
@@ -190,6 +193,7 @@ class Execution {
     const std::int64_t trips = slots_(command.trips);
     std::int64_t steps_run = 0;
     for (bool stop = false; !stop && steps_run < trips; ++steps_run) {
+      if (command.attempts && run_.leaves_plain_loops && steps_run == attempts_before_leaving) throw NeverForgets();
       slots_[command.index_slot] = steps_run;
       follow(command.body);
       stop = slots_(command.stop) != 0;

@@ -1,5 +1,6 @@
 // The model has two measures of a program. Its work is about the number of scalar operations. Its depth is the number
-// that must follow one another in sequential loops, at which a GPU is many times slower than a CPU.
+// that must follow one another in sequential loops, at which a GPU is many times slower than a CPU. A long
+// recurrence has little depth if it forgets where it started, which only running it shows.
 #include "frontend/function/placement.h"
 
 #include <algorithm>
@@ -7,8 +8,10 @@
 #include <unordered_map>
 
 #include "cost/model.h"
+#include "cost/speculation.h"
 #include "ir/op_traits.h"
 #include "ir/scope.h"
+#include "passes/speculation/speculate.h"
 
 namespace abreast::frontend {
 namespace {
@@ -19,9 +22,11 @@ struct Cost {
   Size work, depth;
   /// The part of `work` that is in f64.
   Size f64_work = 0;
+  /// The part of `depth` that goes if long recurrences run in chunks.
+  Size spared_depth = 0;
 
   Cost operator+(const Cost& other) const {
-    return {work + other.work, depth + other.depth, f64_work + other.f64_work};
+    return {work + other.work, depth + other.depth, f64_work + other.f64_work, spared_depth + other.spared_depth};
   }
 };
 
@@ -93,7 +98,21 @@ class Estimator {
     const Size trips = over_slots(loop->trips);
     guesses_.insert_or_assign(loop->index.id(), ir::floor_div(trips, 2));
     const Cost step = cost(regions[0], in_sequence || !loop->parallel);
-    return {trips * step.work, loop->parallel ? step.depth : trips * step.depth, trips * step.f64_work};
+    const Size spared = loop->parallel ? step.spared_depth * at_most(trips, cost::most_speculated_series)
+                                       : trips * step.spared_depth + spared_steps(node, step) * step.depth;
+    return {trips * step.work, loop->parallel ? step.depth : trips * step.depth, trips * step.f64_work, spared};
+  }
+
+  /// 1 or 0.
+  static Size at_most(const Size& size, std::int64_t limit) { return ir::min(ir::max(limit + 1 - size, 0), 1); }
+
+  Size spared_steps(const ir::Node& node, const Cost& step) const {
+    if (step.spared_depth != 0 || !passes::may_forget(node)) return 0;
+    Size elements = 0;
+    for (const ir::Value& state : node.operands) elements = elements + count(state);
+    const Size trips = over_slots(node.as<ir::op::Loop>()->trips);
+    return (trips - cost::usual_chunk_steps) * (1 - at_most(trips, cost::surely_speculated_steps)) *
+           at_most(elements, cost::largest_speculated_state) * at_most(step.work, cost::largest_speculated_step / 2);
   }
 
   std::unordered_map<std::uint64_t, Size> guesses_;
@@ -110,7 +129,7 @@ double evaluate(const Size& size, std::span<const std::int64_t> slots) {
 }  // namespace
 
 Placement::Placement(const ir::Program& program, std::span<const runtime::ArgumentSlots> layout, std::size_t resident,
-                     std::size_t updates, int threads)
+                     std::size_t updates, int threads, bool speculates)
     : threads_(threads) {
   Estimator estimator(program.inputs, layout);
   const std::span inputs = program.inputs, outputs = program.outputs;
@@ -122,20 +141,31 @@ Placement::Placement(const ir::Program& program, std::span<const runtime::Argume
     work_ = cost.work;
     f64_work_ = cost.f64_work;
     depth_ = cost.depth;
+    chunked_depth_ = speculates ? cost.depth - cost.spared_depth : cost.depth;
   } catch (const ShapeError&) {
     work_ = std::numeric_limits<std::int64_t>::max();
   }
 }
 
 Estimate Placement::estimate(std::span<const std::int64_t> slots, const ir::Target& gpu) const {
-  const cost::CallProfile call = {.work = evaluate(work_, slots),
+  cost::CallProfile call = {.work = evaluate(work_, slots),
                                   .f64_work = evaluate(f64_work_, slots),
                                   .depth = evaluate(depth_, slots),
                                   .touched_bytes = evaluate(touched_bytes_, slots)};
   const double transfers = cost::transfer_seconds(threads_, evaluate(transferred_bytes_, slots));
-  return {.cpu = cost::cpu_seconds(threads_, call),
-          .gpu = transfers + cost::gpu_seconds(gpu, call),
-          .transfers = transfers};
+  const auto of_call = [&] {
+    return Estimate{.cpu = cost::cpu_seconds(threads_, call),
+                    .gpu = transfers + cost::gpu_seconds(gpu, call),
+                    .transfers = transfers};
+  };
+  const Estimate in_order = of_call();
+  if (in_order.favours_gpu() || chunked_depth_ == depth_) return in_order;
+  call.depth = evaluate(chunked_depth_, slots);
+  Estimate in_chunks = of_call();
+  // If the loop does not forget, the time on the GPU is lost.
+  constexpr double gain_worth_trying = 2;
+  in_chunks.rests_on_forgetting = gain_worth_trying * in_chunks.gpu < in_chunks.cpu;
+  return in_chunks.rests_on_forgetting || !in_chunks.favours_gpu() ? in_chunks : in_order;
 }
 
 }  // namespace abreast::frontend

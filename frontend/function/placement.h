@@ -15,6 +15,8 @@ struct Estimate {
   double cpu = 0, gpu = 0;
   /// The part of `gpu` that is spent copying arguments and results.
   double transfers = 0;
+  /// The GPU is faster only if a long loop forgets where it started.
+  bool rests_on_forgetting = false;
 
   bool favours_gpu() const { return gpu < cpu; }
 };
@@ -24,7 +26,7 @@ class Placement {
   /// The inputs from `resident` on are shared variables, and so are the last `updates` outputs. They would stay on
   /// the GPU, so their transfer is not counted.
   Placement(const ir::Program& program, std::span<const runtime::ArgumentSlots> layout, std::size_t resident,
-            std::size_t updates, int threads);
+            std::size_t updates, int threads, bool speculates = true);
 
   /// No GPU is taken to be faster than the default one.
   Estimate estimate(std::span<const std::int64_t> slots, const ir::Target& gpu = ir::Target::cuda()) const;
@@ -32,7 +34,7 @@ class Placement {
  private:
   int threads_;
   // All over the arguments' slots.
-  ir::Size work_, f64_work_, depth_, touched_bytes_, transferred_bytes_;
+  ir::Size work_, f64_work_, depth_, chunked_depth_, touched_bytes_, transferred_bytes_;
 };
 
 }  // namespace abreast::frontend

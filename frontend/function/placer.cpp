@@ -11,7 +11,8 @@ constexpr auto relaxed = std::memory_order_relaxed;
 
 }  // namespace
 
-Device Placer::wanted(std::span<const Tensor> arguments) {
+Placer::Wish Placer::wanted(std::span<const Tensor> arguments) {
+  left_loop_.store(false, relaxed);
   for (const Tensor& argument : arguments) {
     if (argument.device().kind() != Device::Kind::cuda) continue;
     // A tensor may be borrowed with any index. This throws for one that is far past the GPUs that there are.
@@ -20,12 +21,12 @@ Device Placer::wanted(std::span<const Tensor> arguments) {
     }
     cpu_estimate_.store(-1, relaxed);
     avoided_.store(nullptr, relaxed);
-    return argument.device();
+    return {argument.device()};
   }
   return wanted_for_host_data(SlotValues(layout_, arguments, Device::cpu()).values());
 }
 
-Device Placer::wanted_for_host_data(std::span<const std::int64_t> slots) {
+Placer::Wish Placer::wanted_for_host_data(std::span<const std::int64_t> slots) {
   avoided_.store(nullptr, relaxed);
   Estimate estimate = placement_.estimate(slots);
   // Asking about the GPU starts its driver, so that waits for a call that the best of GPUs would win.
@@ -38,7 +39,7 @@ Device Placer::wanted_for_host_data(std::span<const std::int64_t> slots) {
   cpu_estimate_.store(estimate.cpu, relaxed);
   gpu_estimate_.store(estimate.gpu, relaxed);
   transfer_estimate_.store(estimate.transfers, relaxed);
-  return device;
+  return {device, estimate.rests_on_forgetting && Device::cpu().available()};
 }
 
 const ir::Target& Placer::target_of(Device gpu) {
@@ -76,6 +77,7 @@ Placer::Reason Placer::reason() {
   Reason reason;
   if (cpu_estimate_ >= 0) reason.estimate = {cpu_estimate_, gpu_estimate_, transfer_estimate_};
   if (const Gpu* avoided = avoided_) reason.obstacle = avoided->obstacle;
+  reason.left_loop = left_loop_;
   return reason;
 }
 

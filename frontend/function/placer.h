@@ -11,6 +11,7 @@
 #include "abreast/tensor.h"
 #include "frontend/function/placement.h"
 #include "runtime/cuda/driver.h"
+#include "runtime/executable.h"
 
 namespace abreast::frontend {
 
@@ -23,16 +24,23 @@ class Placer {
     std::optional<Estimate> estimate;
     /// What kept it off the GPU, if anything did.
     std::string obstacle;
+    /// It began on the GPU, where a long loop did not forget.
+    bool left_loop = false;
   };
 
   Placer(Placement placement, std::span<const runtime::ArgumentSlots> layout)
       : placement_(std::move(placement)), layout_(layout) {}
 
+  struct Wish {
+    Device device;
+    /// As Estimate's.
+    bool rests_on_forgetting = false;
+  };
   /// The GPU that holds any of the arguments, or else the device that would finish sooner.
-  Device wanted(std::span<const Tensor> arguments);
-  Device wanted_for_host_data(std::span<const std::int64_t> slots);
+  Wish wanted(std::span<const Tensor> arguments);
+  Wish wanted_for_host_data(std::span<const std::int64_t> slots);
 
-  /// What `work(device)` returns; or what `work(cpu)` does, if that is a GPU and it fails.
+  /// What `work(device)` returns; or what `work(cpu)` does, if that is a GPU and it fails or leaves a loop.
   template <class Work>
   auto attempt(Device device, const Work& work) {
     if (device.kind() == Device::Kind::cuda && !is_given_up(device)) {
@@ -42,6 +50,8 @@ class Placer {
       } catch (const DeviceError& error) {
         if (!Device::cpu().available()) throw;
         note_failure(device, error);
+      } catch (const runtime::NeverForgets&) {
+        left_loop_.store(true, std::memory_order_relaxed);
       }
     }
     return work(Device::cpu());
@@ -74,6 +84,7 @@ class Placer {
   std::atomic<double> cpu_estimate_ = -1, gpu_estimate_ = -1, transfer_estimate_ = -1;
   /// The GPU that it could not use.
   std::atomic<const Gpu*> avoided_ = nullptr;
+  std::atomic<bool> left_loop_ = false;
 };
 
 }  // namespace abreast::frontend

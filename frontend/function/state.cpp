@@ -77,10 +77,10 @@ FunctionState::FunctionState(Definition definition, const FunctionOptions& optio
   engine_ = std::make_unique<Engine>(stabilised_, std::move(settings), totals_);
   streamer_.emplace(*engine_);
   if (options_.device == Device::automatic() && runtime::cuda::driver_installed()) {
-    placer_ =
-        std::make_unique<Placer>(Placement(engine_->program(), engine_->layout(), definition_.user_inputs().size(),
-                                           definition_.writes.size(), engine_->settings().threads),
-                                 engine_->layout());
+    placer_ = std::make_unique<Placer>(
+        Placement(engine_->program(), engine_->layout(), definition_.user_inputs().size(), definition_.writes.size(),
+                  engine_->settings().threads, !engine_->settings().passes.disabled.contains("speculate")),
+        engine_->layout());
   }
 }
 
@@ -100,11 +100,14 @@ std::vector<Tensor> FunctionState::with_variables(std::span<const Tensor> argume
 
 template <class Work>
 auto FunctionState::placed(std::span<const Tensor> arguments, const CallOptions& options, const Work& work) {
-  if (!placer_) return work(fixed_device());
-  const Device wanted =
+  if (!placer_) return work(Request{fixed_device()});
+  const Placer::Wish wish =
       definition_.reads.empty() ? placer_->wanted(arguments) : placer_->wanted(with_variables(arguments));
   // A stream is of no use on the CPU, so its caller gets the GPU's own error.
-  return options.stream != nullptr ? work(wanted) : placer_->attempt(wanted, work);
+  if (options.stream != nullptr) return work(Request{wish.device});
+  return placer_->attempt(wish.device, [&](Device device) {
+    return work(Request{.device = device, .leaves_plain_loops = is_gpu(device) && wish.rests_on_forgetting});
+  });
 }
 
 std::vector<Tensor> FunctionState::call(std::span<const Tensor> arguments, const CallOptions& options) {
@@ -112,18 +115,18 @@ std::vector<Tensor> FunctionState::call(std::span<const Tensor> arguments, const
   if (!converted.empty()) arguments = converted;
   totals_.calls.fetch_add(1, std::memory_order_relaxed);
   const bool has_variables = !definition_.reads.empty() || !definition_.writes.empty();
-  std::vector<Tensor> results = placed(arguments, options, [&](Device device) {
-    return has_variables ? run_with_variables(arguments, device, options) : run(arguments, device, options);
+  std::vector<Tensor> results = placed(arguments, options, [&](const Request& request) {
+    return has_variables ? run_with_variables(arguments, request, options) : run(arguments, request, options);
   });
   for (const std::size_t k : definition_.complex_outputs) results[k] = as_numbers(results[k]);
   return results;
 }
 
-std::vector<Tensor> FunctionState::run_with_variables(std::span<const Tensor> arguments, Device device,
+std::vector<Tensor> FunctionState::run_with_variables(std::span<const Tensor> arguments, const Request& request,
                                                       const CallOptions& options) {
   LockedVariables variables(definition_);
   std::vector<Tensor> all(arguments.begin(), arguments.end());
-  const Device home = is_gpu(device) ? device : Device::cpu();
+  const Device home = is_gpu(request.device) ? request.device : Device::cpu();
   for (const auto& cell : definition_.reads) {
     // An integer that sizes depend on is needed on the host.
     const Device wanted = engine_ && engine_->layout()[all.size()].by_value ? Device::cpu() : home;
@@ -136,7 +139,7 @@ std::vector<Tensor> FunctionState::run_with_variables(std::span<const Tensor> ar
   }
   if (definition_.writes.empty()) variables.release();
 
-  std::vector<Tensor> results = run(all, device, options);
+  std::vector<Tensor> results = run(all, request, options);
   const auto updates = results.end() - static_cast<std::ptrdiff_t>(definition_.writes.size());
   if (updates != results.end() && !TensorData::of(*updates).pending.empty()) updates->wait();
   if (updates != results.end()) {
@@ -152,12 +155,14 @@ void FunctionState::compile(std::span<const Tensor> arguments) {
   const std::vector<Tensor> converted = signature_.accept(arguments);
   if (!converted.empty()) arguments = converted;
   if (!engine_) return;
-  placed(arguments, {}, [&](Device device) {
-    engine_->variant_for(with_variables(arguments), device)->executable.prepare(engine_->settings().threads);
+  placed(arguments, {}, [&](const Request& request) {
+    engine_->variant_for(with_variables(arguments), request.device)->executable.prepare(engine_->settings().threads);
   });
 }
 
-std::vector<Tensor> FunctionState::run(std::span<const Tensor> arguments, Device device, const CallOptions& options) {
+std::vector<Tensor> FunctionState::run(std::span<const Tensor> arguments, const Request& request,
+                                       const CallOptions& options) {
+  const Device device = request.device;
   // This throws for a GPU that is not there.
   runtime::Processor& processor = runtime::processor_of(device);
   if (options.stream != nullptr) {
@@ -168,23 +173,24 @@ std::vector<Tensor> FunctionState::run(std::span<const Tensor> arguments, Device
   }
   if (print_log_) print_log_->write(arguments);
   std::vector<Tensor> results = options.outputs.empty()
-                                    ? compute(arguments, {device})
-                                    : run_into(arguments, device, accept_output_tensors(options.outputs, definition_));
+                                    ? compute(arguments, request)
+                                    : run_into(arguments, request, accept_output_tensors(options.outputs, definition_));
   if (options.stream != nullptr) processor.lead_stream(options.stream);
   return results;
 }
 
-std::vector<Tensor> FunctionState::run_into(std::span<const Tensor> arguments, Device device,
+std::vector<Tensor> FunctionState::run_into(std::span<const Tensor> arguments, Request request,
                                             const std::vector<Tensor>& outputs) {
   std::vector<Tensor> destinations(definition_.program.outputs.size());
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     if (overlaps_any(outputs[i], std::span(outputs).subspan(i + 1))) {
       throw Error(fmt::format("function: the tensor for output {} overlaps that of another", i));
     }
-    if (outputs[i].device() == device && !overlaps_any(outputs[i], arguments)) destinations[i] = outputs[i];
+    if (outputs[i].device() == request.device && !overlaps_any(outputs[i], arguments)) destinations[i] = outputs[i];
   }
 
-  std::vector<Tensor> results = compute(arguments, {device, destinations});
+  request.destinations = destinations;
+  std::vector<Tensor> results = compute(arguments, request);
   const auto in_place = [&](std::size_t i) {
     return i < outputs.size() && TensorData::of(results[i]).data == TensorData::of(outputs[i]).data;
   };
@@ -256,8 +262,8 @@ FunctionState::Subject FunctionState::subject() {
     subject.is_example = true;
     const auto example = [&](Device device) { return engine_->example(device); };
     const SlotValues large(engine_->layout(), engine_->program().inputs, engine_->example_length());
-    subject.variant =
-        placer_ ? placer_->attempt(placer_->wanted_for_host_data(large.values()), example) : example(fixed_device());
+    subject.variant = placer_ ? placer_->attempt(placer_->wanted_for_host_data(large.values()).device, example)
+                              : example(fixed_device());
   }
   if (placer_) subject.reason = placer_->reason();
   return subject;

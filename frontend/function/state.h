@@ -51,15 +51,15 @@ class FunctionState {
   Subject subject();
 
  private:
-  /// What `work(device)` returns, for the device of a call with these arguments and the variables' present values.
+  /// What `work(request)` returns, for the device of a call with these arguments and the variables' present values.
   template <class Work>
   auto placed(std::span<const Tensor> arguments, const CallOptions& options, const Work& work);
   /// The device of every call, where there is no choice.
   Device fixed_device() const;
   std::vector<Tensor> with_variables(std::span<const Tensor> arguments) const;
-  std::vector<Tensor> run_with_variables(std::span<const Tensor> arguments, Device device, const CallOptions& options);
-  std::vector<Tensor> run(std::span<const Tensor> arguments, Device device, const CallOptions& options);
-  std::vector<Tensor> run_into(std::span<const Tensor> arguments, Device device, const std::vector<Tensor>& outputs);
+  std::vector<Tensor> run_with_variables(std::span<const Tensor> arguments, const Request& request, const CallOptions& options);
+  std::vector<Tensor> run(std::span<const Tensor> arguments, const Request& request, const CallOptions& options);
+  std::vector<Tensor> run_into(std::span<const Tensor> arguments, Request request, const std::vector<Tensor>& outputs);
   std::vector<Tensor> compute(std::span<const Tensor> arguments, Request request);
   std::vector<Tensor> stream(std::span<const Tensor> arguments, const Request& request, std::string_view shortage);
   std::vector<Tensor> interpret(std::span<const Tensor> arguments);

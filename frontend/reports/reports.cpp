@@ -43,10 +43,12 @@ std::string explain_device(const Subject& subject, Device asked) {
   const Device device = subject.variant->device;
   if (asked != Device::automatic()) return device.name() + (device.available() ? "" : ", which is not present");
   if (!subject.reason) return device.name() + ", since there is no GPU";
-  const auto& [estimate, obstacle] = *subject.reason;
+  const auto& [estimate, obstacle, left_loop] = *subject.reason;
   std::string text = device.name();
   if (!obstacle.empty()) {
     text += ", since the GPU cannot be used";
+  } else if (left_loop) {
+    text += ", since a long loop did not soon forget where it started";
   } else if (!estimate) {
     text += ", where its data lies";
   }

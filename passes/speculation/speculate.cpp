@@ -107,6 +107,18 @@ class LongLoops {
 
 }  // namespace
 
+bool may_forget(const Node& node) {
+  const auto* loop = node.as<op::Loop>();
+  if (!loop || loop->states.empty() || loop->until || !has_recurrence(*loop)) return false;
+  const auto is_ragged = [&](const ir::Type& type) { return varies(type.shape, *loop); };
+  bool is_driven = false;
+  for (const NodePtr& inner : ir::reachable(loop->next, [&](const Node& n) { return n.varies_in(loop->binder()); })) {
+    if (std::ranges::any_of(inner->types, is_ragged)) return false;
+    is_driven = is_driven || inner.get() == &loop->index.node();
+  }
+  return is_driven;
+}
+
 Program split_for_speculation(const Program& program, ir::Assumptions& sizes, Context& context) {
   LongLoops loops(program, sizes, context.target);
   return loops.rewrite([&](const NodePtr& node, const Series::Maps& maps) -> std::optional<Values> {

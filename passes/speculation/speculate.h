@@ -5,6 +5,9 @@
 
 namespace abreast::passes {
 
+/// Whether the node is a recurrence that is driven by data, and of a kind that `speculate` takes if its sizes suit.
+bool may_forget(const ir::Node& node);
+
 /// Cuts the loops that `speculate` would take, so that what accumulates over a recurrence gets its own parallel form.
 ir::Program split_for_speculation(const ir::Program& program, ir::Assumptions& sizes, Context& context);
 

@@ -1,9 +1,11 @@
 // Long recurrences, run in chunks from guesses, beside their plain loops.
 #include <gmock/gmock.h>
 
+#include <array>
 #include <cmath>
 #include <vector>
 
+#include "frontend/function/state.h"
 #include "tests/support/backends.h"
 #include "tests/support/tensors.h"
 
@@ -156,6 +158,40 @@ TEST_P(Speculation, RunsWithinAnotherLoop) {
 TEST_P(Speculation, IsNotWhatMustBeParallelAsksFor) {
   const Expr states = scan(forgetful, {.sequences = {xs}, .outputs_info = {0.3}, .must_be_parallel = true});
   EXPECT_THAT([&] { compile({xs}, {states}); }, ThrowsMessage<Error>(HasSubstr("it must be parallel")));
+}
+
+/// So much work for each input that a GPU repays the transfer.
+Expr heavy_filter(const Expr& xs, double gain) {
+  const Expr k = cast(arange(6), f64), W = gain * sin(outer(k + 1, k + 2));
+  const auto step = [&](Expr x, Expr H) { return tanh(dot(W, dot(H, W)) + 0.01 * x); };
+  return foldl(step, {.sequences = {xs}, .outputs_info = {eye(6)}});
+}
+
+TEST(PlacementOfALongLoop, CountsOnForgettingUnlessThePassIsOff) {
+  const Expr xs = vector("xs");
+  const Function f = function({xs}, {heavy_filter(xs, 0.1)}, {.device = Device::cpu()});
+  const frontend::Engine& engine = *frontend::FunctionState::of(f).engine();
+  const auto estimate = [&](std::int64_t length, bool speculates) {
+    const frontend::Placement placement(engine.program(), engine.layout(), 1, 0, 2, speculates);
+    return placement.estimate(std::array<std::int64_t, 3>{length, 1, 0});
+  };
+  EXPECT_TRUE(estimate(1'000'000, true).favours_gpu());
+  EXPECT_TRUE(estimate(1'000'000, true).rests_on_forgetting);
+  EXPECT_FALSE(estimate(1'000'000, false).favours_gpu());
+  EXPECT_FALSE(estimate(1'000, true).favours_gpu());
+}
+
+TEST(PlacementOfALongLoop, LeavesTheGpuIfItNeverForgets) {
+  if (!Device::cuda().available() || !Device::cpu().available()) GTEST_SKIP() << "needs both devices";
+  const Expr xs = vector("xs");
+  const Tensor data = Tensor::from(random_values(1'000'000));
+  const Function forgets = function({xs}, {heavy_filter(xs, 0.1)}, {.threads = 2});
+  EXPECT_EQ(forgets(data)[0].device(), Device::cuda());
+  const Expr held = foldl([](Expr x, Expr h) { return h + x + 1e-3 * sum(sin(h + arange(100))); },
+                          {.sequences = {xs}, .outputs_info = {0.0}});
+  const Function never = function({xs}, {held}, {.threads = 2});
+  EXPECT_THAT(never(data)[0], Holds(values_of(function({xs}, {held}, {.device = Device::cpu()})(data)[0])));
+  EXPECT_THAT(never.explain(), HasSubstr("cpu, since a long loop did not soon forget"));
 }
 
 }  // namespace
