@@ -17,8 +17,8 @@ inline constexpr std::int64_t most_speculated_series = 1024;
 /// An inner loop whose length the call's sizes do not tell may take so many steps, and is expected to take so many.
 inline constexpr std::int64_t most_inner_steps = 256, usual_inner_steps = 8;
 
-/// For placement, before any plan is made: the steps from which a GPU takes any such loop, and those that a chunk and its
-/// warm-up then take in order.
+/// For placement, before any plan is made: the steps from which a GPU takes any such loop, and those that a chunk and
+/// its warm-up then take in order.
 inline constexpr std::int64_t surely_speculated_steps = 1 << 16, usual_chunk_steps = 512;
 
 /// Its numbers are rounded up to a power of two.

@@ -149,9 +149,9 @@ Placement::Placement(const ir::Program& program, std::span<const runtime::Argume
 
 Estimate Placement::estimate(std::span<const std::int64_t> slots, const ir::Target& gpu) const {
   cost::CallProfile call = {.work = evaluate(work_, slots),
-                                  .f64_work = evaluate(f64_work_, slots),
-                                  .depth = evaluate(depth_, slots),
-                                  .touched_bytes = evaluate(touched_bytes_, slots)};
+                            .f64_work = evaluate(f64_work_, slots),
+                            .depth = evaluate(depth_, slots),
+                            .touched_bytes = evaluate(touched_bytes_, slots)};
   const double transfers = cost::transfer_seconds(threads_, evaluate(transferred_bytes_, slots));
   const auto of_call = [&] {
     return Estimate{.cpu = cost::cpu_seconds(threads_, call),

@@ -57,7 +57,8 @@ class FunctionState {
   /// The device of every call, where there is no choice.
   Device fixed_device() const;
   std::vector<Tensor> with_variables(std::span<const Tensor> arguments) const;
-  std::vector<Tensor> run_with_variables(std::span<const Tensor> arguments, const Request& request, const CallOptions& options);
+  std::vector<Tensor> run_with_variables(std::span<const Tensor> arguments, const Request& request,
+                                         const CallOptions& options);
   std::vector<Tensor> run(std::span<const Tensor> arguments, const Request& request, const CallOptions& options);
   std::vector<Tensor> run_into(std::span<const Tensor> arguments, Request request, const std::vector<Tensor>& outputs);
   std::vector<Tensor> compute(std::span<const Tensor> arguments, Request request);

@@ -13,7 +13,9 @@
 
 #include "passes/loops/accumulation.h"
 #include "passes/loops/step.h"
+#include "passes/speculation/joins.h"
 #include "passes/speculation/rounding.h"
+#include "passes/speculation/scalars.h"
 #include "passes/support/after.h"
 
 namespace abreast::passes {
@@ -22,25 +24,16 @@ namespace {
 using Role = op::Loop::Role;
 
 /// A chunk runs in phases, so that its kernel has one copy of the step. Its states are noted at the end of each.
-enum Phase : std::uint8_t { BeforeNudge, WarmUp, Body, LastSteps, phase_count };
+enum Phase : std::uint8_t { BeforeNudge, WarmUp, Body, RecentSteps, FinalSteps, phase_count };
 /// An attempt's stage is one of these, or else later.
 enum Stage : std::uint8_t { Probing, First };
 
-/// The last steps before a join, whose terms give the scale of its rounding. Each tap adds one.
-constexpr std::int64_t scale_steps = 4, most_scale_steps = 16;
+/// The steps of each Reach. Every tap adds one to the first.
+constexpr std::int64_t last_steps = 4, most_last_steps = 16, recent_steps = 256, distant_steps = 512;
 /// In units of rounding: far more than a join allows, and far less than a guess is off by.
 constexpr double nudge = 256 * agreeing_roundings;
 /// An attempt at which at most this part of the joins failed is worth one more, whatever the budget.
 constexpr std::int64_t few_joins = 8;
-
-Value integer(const Size& size) { return ir::from_size(size); }
-Value is(const Value& x, std::int64_t number) { return ir::equal(x, integer(number)); }
-Value both(const Value& a, const Value& b) { return ir::apply(Core::And, {a, b}); }
-Value either(const Value& a, const Value& b) { return ir::apply(Core::Or, {a, b}); }
-Value negated(const Value& a) { return ir::apply(Core::Not, {a}); }
-Size choose(const Value& condition, const Size& a, const Size& b) {
-  return ir::as_size(ir::select(condition, integer(a), integer(b)));
-}
 
 /// Back towards the guess, so that a state which settles from one side still does.
 Value nudged(const Value& x, const Value& guess) {
@@ -69,7 +62,7 @@ class Attempts {
         }
         const bool matters = (carried.is_cycle || carried.is_read) && loop_.next[k] != loop_.states[k];
         if (matters) checked_.push_back(k);
-        if (matters && loop_.next[k].as<op::Param>()) scale_steps_ = std::min(scale_steps_ + 1, most_scale_steps);
+        if (matters && loop_.next[k].as<op::Param>()) last_steps_ = std::min(last_steps_ + 1, most_last_steps);
         noted_.push_back(k);
       }
     }
@@ -80,7 +73,7 @@ class Attempts {
     const Values notes = notes_by_state(tried);
     Values results(loop_.states.size());
     for (const int k : noted_)
-      results[k] = series_.gathered(ir::pick(by_series(ir::pick(notes[k], 1, LastSteps)), 1, chunks_ - 1));
+      results[k] = series_.gathered(ir::pick(by_series(ir::pick(notes[k], 1, +FinalSteps)), 1, chunks_ - 1));
     for (std::size_t k = 0; k < totals_.size(); ++k) results[totals_[k].state] = tried[noted_.size() + k];
     for (Value& output : outputs(notes)) results.push_back(std::move(output));
 
@@ -146,7 +139,7 @@ class Attempts {
   }
 
   /// The states after a phase of the chunk in that row, with totals of nothing.
-  Values noted(const Values& notes, const Size& row, Phase phase) const {
+  Values noted(const Values& notes, const Size& row, const Size& phase) const {
     Values states(loop_.states.size());
     for (const int k : noted_) states[k] = ir::pick(ir::pick(notes[k], 0, ir::max(row, 0)), 0, phase);
     for (const Total& total : totals_) states[total.state] = identity(total);
@@ -155,14 +148,12 @@ class Attempts {
 
   /// The same after the last phase, unless `is_initial`.
   Values end_or_initial(const Values& notes, const Size& row, const Value& is_initial) const {
-    Values states = noted(notes, row, LastSteps);
+    Values states = noted(notes, row, +FinalSteps);
     for (const int k : noted_) states[k] = ir::select(is_initial, node_.operands[k], states[k]);
     return states;
   }
 
-  Value is_probing(const Value& stage) const {
-    return how_.probes > 0 ? is(stage, Probing) : ir::constant(Literal::integer(boolean, 0));
-  }
+  Value is_probing(const Value& stage) const { return how_.probes > 0 ? is(stage, Probing) : truth(false); }
 
   /// Probes are short, and the other chunks are empty meanwhile.
   Span span_of(const Chunk& chunk, const Control& control) const {
@@ -173,6 +164,16 @@ class Attempts {
     const auto step = [&](const Size& wanted) { return choose(is_idle, 0, ir::min(ir::max(wanted, 0), loop_.trips)); };
     const Size first = chunk.number * length;
     return {step(first - warm_up), step(first), step(first + length)};
+  }
+
+  Size end_of(const Span& span, Phase phase) const {
+    switch (phase) {
+      case BeforeNudge: return span.early + ir::floor_div(span.first - span.early, 4);
+      case WarmUp: return span.first;
+      case Body: return ir::max(span.end - recent_steps, span.first);
+      case RecentSteps: return ir::max(span.end - last_steps_, span.first);
+      default: return span.end;
+    }
   }
 
   /// The states after those steps. A last one tells if any has strayed.
@@ -192,15 +193,13 @@ class Attempts {
     const Value is_true = is(integer(span.early), 0);
     const Size rows_back = chunk.number - ir::min(ir::floor_div(span.early, length_), chunk.number) + 1;
     Values initial = end_or_initial(old_notes, chunk.row - rows_back, either(is_fresh, is_true));
-    initial.push_back(ir::constant(Literal::integer(boolean, 0)));
+    initial.push_back(truth(false));
 
     op::Loop phases = ir::begin_loop(std::int64_t{phase_count}, ir::types_of(initial));
-    const Size ends[] = {span.early + ir::floor_div(span.first - span.early, 4), span.first,
-                         ir::max(span.end - scale_steps_, span.first), span.end};
-    Size first = span.early, end = ends[0];
-    for (int phase = 1; phase < phase_count; ++phase) {
-      first = choose(is(phases.index, phase), ends[phase - 1], first);
-      end = choose(is(phases.index, phase), ends[phase], end);
+    Size first = span.early, end = end_of(span, BeforeNudge);
+    for (const Phase phase : {WarmUp, Body, RecentSteps, FinalSteps}) {
+      first = choose(is(phases.index, phase), end_of(span, static_cast<Phase>(phase - 1)), first);
+      end = choose(is(phases.index, phase), end_of(span, phase), end);
     }
 
     Values states = phases.states;
@@ -225,50 +224,28 @@ class Attempts {
     return results;
   }
 
-  /// The scales of the checked floats at `end`, from the states a few steps before it. None passes the greatest element
-  /// in those steps.
-  Values scales_at(const Size& end, const Values& earlier) const {
-    std::vector<int> floats = checked_;
-    std::erase_if(floats, [&](int k) { return !ir::is_float(earlier[k].dtype()); });
-    Values initial = earlier;
-    for (const int k : floats) initial.push_back(magnitude(earlier[k]));
-    initial.push_back(ir::zeros({f64, {}}));
-
-    const Size first = ir::max(end - scale_steps_, 0);
-    op::Loop steps = ir::begin_loop(ir::max(ir::min(end, scale_steps_), 0), ir::types_of(initial));
-    steps.next = step_.at(first + step_index(steps), steps.states).next;
-    ir::Substitution scales;
-    Values values;
-    Value greatest = steps.states.back();
-    for (const int k : floats) {
-      scales.emplace(steps.states[k], steps.states[earlier.size() + values.size()]);
-      const Value& value = values.emplace_back(steps.next[k]);
-      const Value sizes = finite_or(magnitude(value), ir::like(value, 0));
-      const Value most = value.rank() == 0 ? sizes : ir::reduce(Monoid::Max, {sizes}, value.rank())[0];
-      greatest = ir::apply(Core::Max, {greatest, ir::cast(most, f64)});
-    }
-    for (Value& scale : scales_of(values, steps, std::move(scales))) steps.next.push_back(std::move(scale));
-    steps.next.push_back(greatest);
-    steps.role = Role::Chunks;
-
-    const Values last = ir::loop(std::move(steps), std::move(initial));
-    Values by_state(earlier.size());
-    for (std::size_t k = 0; k < floats.size(); ++k) {
-      const Value& scale = last[earlier.size() + k];
-      by_state[floats[k]] = ir::apply(Core::Min, {scale, ir::cast(last.back(), scale.dtype())});
-    }
-    return by_state;
+  Join join_before(const Chunk& chunk, const Control& control, const Values& notes) const {
+    const auto earlier = [=, this](const Value& reach) {
+      const Size rows = choose(is(reach, Distant), ir::min(ir::ceil_div(distant_steps, length_), chunk.number), 1);
+      const Span span = span_of({chunk.row - rows, chunk.number - rows}, control);
+      const Value is_near = is(reach, LastSteps);
+      return Join::Earlier{choose(is_near, end_of(span, RecentSteps), end_of(span, Body)),
+                           noted(notes, chunk.row - rows, choose(is_near, +RecentSteps, +Body))};
+    };
+    return {.begun = noted(notes, chunk.row, +WarmUp),
+            .ended = noted(notes, chunk.row - 1, +FinalSteps),
+            .step = span_of(chunk, control).first,
+            .checked = checked_,
+            .last_steps = last_steps_,
+            .earlier = earlier,
+            .most_reach = choose(ir::less(integer(length_), integer(recent_steps)), +Distant, +Recent)};
   }
 
-  /// Whether the chunk did not begin where the one before it ended. Only that one is trusted for the scales.
-  Value is_apart(const Chunk& chunk, const Control& control, const Values& notes) const {
-    const Size first = span_of(chunk, control).first;
-    const Values begun = noted(notes, chunk.row, WarmUp);
-    const Values ended = noted(notes, chunk.row - 1, LastSteps);
-    const Values scales = scales_at(first, noted(notes, chunk.row - 1, Body));
-    Value apart = ir::constant(Literal::integer(boolean, 0));
-    for (const int k : checked_) apart = either(apart, differs(begun[k], ended[k], scales[k]));
-    return both(ir::less(integer(0), integer(first)), apart);
+  /// As an i64 scalar. The first chunk has no join, and nor has one that is idle.
+  Value has_failed(const Chunk& chunk, const Control& control, const Values& ran) const {
+    const Join join = join_before(chunk, control, notes_by_state(ran));
+    const Value apart = ir::cond(is(integer(join.step), 0), {truth(false)}, {is_apart(join, step_)})[0];
+    return ir::cast(either(ir::pick(ran.back(), 0, chunk.row), apart), i64);
   }
 
   Value combined(const Total& total, const Value& of_chunks) const {
@@ -323,10 +300,7 @@ class Attempts {
     const Control control = Control::at_end_of(attempts.states);
     const Values ran =
         map_chunks([&](const Chunk& chunk) { return run(chunk, control, notes_by_state(attempts.states)); });
-    const Value failed = map_chunks([&](const Chunk& chunk) {
-      const Value strayed = ir::pick(ran.back(), 0, chunk.row);
-      return Values{ir::cast(either(strayed, is_apart(chunk, control, notes_by_state(ran))), i64)};
-    })[0];
+    const Value failed = map_chunks([&](const Chunk& chunk) { return Values{has_failed(chunk, control, ran)}; })[0];
 
     attempts.next = {ran.begin(), ran.begin() + std::ssize(noted_)};
     for (const Total& total : totals_) attempts.next.push_back(combined(total, ran[attempts.next.size()]));
@@ -370,7 +344,7 @@ class Attempts {
   /// read.
   std::vector<Total> totals_;
   std::vector<int> noted_, checked_;
-  std::int64_t scale_steps_ = scale_steps;
+  std::int64_t last_steps_ = last_steps;
 };
 
 }  // namespace

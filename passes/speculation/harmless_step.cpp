@@ -6,6 +6,7 @@
 #include "cost/speculation.h"
 #include "ir/op_traits.h"
 #include "passes/loops/dependences.h"
+#include "passes/speculation/scalars.h"
 
 namespace abreast::passes {
 namespace {
@@ -13,13 +14,11 @@ namespace {
 /// Nothing relies on such a check to stay in range.
 bool is_assertion(const op::Require& check) { return check.failure.kind == ir::Failure::Kind::Assertion; }
 
-Value never() { return ir::constant(Literal::integer(boolean, 0)); }
-
 /// Whether `so_far` or any element of `flags` is true.
-Value either(const Value& so_far, const Value& flags) {
+Value or_any(const Value& so_far, const Value& flags) {
   if (is_zero(flags)) return so_far;
   const Value any = flags.rank() == 0 ? flags : ir::reduce(Monoid::Max, {flags}, flags.rank())[0];
-  return is_zero(so_far) ? any : ir::apply(Core::Or, {so_far, any});
+  return is_zero(so_far) ? any : either(so_far, any);
 }
 
 }  // namespace
@@ -87,11 +86,11 @@ class HarmlessStep::Copy {
 
  private:
   Values of_region(const ir::Scope& region) {
-    Value strayed = never();
+    Value strayed = truth(false);
     for (const NodePtr& node : region.nodes) {
       const Values results = of_node(region, node);
       for (int k = 0; k + 1 < std::ssize(results); ++k) copies_[Value(node, k)] = results[k];
-      strayed = either(strayed, results.back());
+      strayed = or_any(strayed, results.back());
     }
     Values results = look_up(copies_, region.results);
     results.push_back(strayed);
@@ -109,7 +108,7 @@ class HarmlessStep::Copy {
       return {copy_of(node->operands[0]), ir::apply(wants_equal ? Core::NotEqual : Core::Less, sides)};
     }
     Values results = ir::rebuild(node, [&](const Value& value) { return copy_of(value); });
-    results.push_back(never());
+    results.push_back(truth(false));
     return results;
   }
 
@@ -126,7 +125,7 @@ class HarmlessStep::Copy {
     const Values if_true = of_region(branches[0]);
     const Values if_false = of_region(branches[1]);
     Values results = ir::cond(copy_of(node.operands[0]), if_true, if_false);
-    if (is_zero(if_true.back()) && is_zero(if_false.back())) results.back() = never();
+    if (is_zero(if_true.back()) && is_zero(if_false.back())) results.back() = truth(false);
     return results;
   }
 
@@ -135,7 +134,7 @@ class HarmlessStep::Copy {
     const Size trips = copy_of(loop.trips);
     const bool is_capped = step_.capped_.contains(&node);
     Values initial = look_up(copies_, node.operands);
-    if (!loop.parallel) initial.push_back(never());
+    if (!loop.parallel) initial.push_back(truth(false));
     op::Loop body = ir::begin_loop(is_capped ? ir::min(trips, cost::most_inner_steps) : trips, ir::types_of(initial));
     body.parallel = loop.parallel;
 
@@ -149,16 +148,16 @@ class HarmlessStep::Copy {
     if (loop.parallel) {
       body.outputs.push_back(strayed);
     } else {
-      body.next.push_back(either(body.states.back(), strayed));
+      body.next.push_back(or_any(body.states.back(), strayed));
     }
 
     Values results = ir::loop(std::move(body), std::move(initial));
     const auto place = loop.parallel ? results.end() - 1 : results.begin() + std::ssize(loop.states);
-    Value flags = is_zero(strayed) ? never() : *place;
+    Value flags = is_zero(strayed) ? truth(false) : *place;
     results.erase(place);
     if (is_capped) {
       const Value cap = ir::from_size(cost::most_inner_steps);
-      flags = either(flags, ir::less_equal(cap, loop.until ? results.back() : ir::from_size(trips)));
+      flags = or_any(flags, ir::less_equal(cap, loop.until ? results.back() : ir::from_size(trips)));
     }
     results.push_back(flags);
     return results;

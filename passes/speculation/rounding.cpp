@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "ir/op_traits.h"
+#include "passes/speculation/scalars.h"
 
 namespace abreast::passes {
 namespace {
@@ -138,8 +139,6 @@ Values scales_of(const Values& values, const op::Loop& loop, ir::Substitution of
 }
 
 Value differs(const Value& a, const Value& b, const Value& scale) {
-  const auto both = [](const Value& p, const Value& q) { return ir::apply(Core::And, {p, q}); };
-  const auto either = [](const Value& p, const Value& q) { return ir::apply(Core::Or, {p, q}); };
   Value agrees = ir::equal(a, b);
   if (scale) {
     const DType bits = a.dtype() == f32 ? i32 : i64;
@@ -149,7 +148,7 @@ Value differs(const Value& a, const Value& b, const Value& scale) {
     agrees = either(either(is_close, ir::equal(ir::bitcast(a, bits), ir::bitcast(b, bits))),
                     both(ir::apply("isnan", {a}), ir::apply("isnan", {b})));
   }
-  return ir::apply(Core::Not, {a.rank() == 0 ? agrees : ir::reduce(Monoid::Min, {agrees}, a.rank())[0]});
+  return negated(ir::reduce(Monoid::Min, {agrees}, a.rank())[0]);
 }
 
 }  // namespace abreast::passes

@@ -94,6 +94,16 @@ TEST_P(Speculation, WarmsUpAgainAcrossASpellThatHoldsTheState) {
   EXPECT_GT(compare({over_xs([](Expr x, Expr h) { return where(isnan(x), h, forgetful(x, h)); }, {0.3})}, noise), 0);
 }
 
+TEST_P(Speculation, AllowsASmallElementTheRoundingThatItGotFromALargeOne) {
+  // A tracker of position and velocity. Its rounding never dies out, and most observations are missing.
+  const auto step = [](Expr x, Expr position, Expr velocity) {
+    const Expr surprise = where(x > 0.4, 1000 + x - position, 0);
+    return Exprs{position + 0.1 * velocity + tanh(0.5 * surprise / 1e4) * 1e4, velocity + 0.3 * surprise};
+  };
+  const std::vector<double> data = random_values(1'000'000);
+  EXPECT_EQ(compare({over_xs(step, {0.0, 0.0})[1][-1]}, data, 1e-11), 0);
+}
+
 TEST_P(Speculation, RaisesOnlyWhatThePlainLoopRaises) {
   // The first step makes the state small for good. A guess is the initial state, which is out of range.
   const Expr table = constant(Tensor::from({0.1, 0.2, 0.3}));

@@ -91,6 +91,8 @@ constexpr Part parts[] = {
     {"lags", true, 1, even<6>, [](const Expr& h, const Given& at) {
        return concatenate({h[Slice(1)], expand_dims(sin(at.rate * h[0] + at.x) / 2, 0)}); }},
     {"a branch", true, 1, a_third, [](const Expr& h, const Given& at) {
+       return cond(at.x < 0, sin(h) * at.rate, h / 2 + at.x); }},
+    {"a check", false, 1, a_third, [](const Expr& h, const Given& at) {
        return cond(at.x < 0, sin(h) * at.rate, check(h, abs(h) < 4, "in range") / 2 + at.x); }},
     {"tiny", true, 1e-20, [](DType type) { return constant(3e-20, type); }, [](const Expr& h, const Given& at) {
        return 0.99 * h + 1e-22 * sin(1e20 * h + 3 * at.x) / 2; }},
