@@ -42,6 +42,25 @@ Extended long_product(const Value& mantissas) {
   return {sign * size, cast(exponent, i32)};
 }
 
+/// As `extended`, but a mantissa may be as small as a subnormal's fraction, and as large as 4.
+Extended roughly_extended(const Value& x) {
+  const Format format = format_of(x.dtype());
+  const auto bits_of = [&](double value) { return bitcast(like(x, value), format.word); };
+  const Value field = both(bitcast(x, format.word), bits_of(std::numeric_limits<double>::infinity()));
+  const Value kept = apply(Core::Min, {field, bits_of(std::ldexp(1.0, format.bias - 1))});
+  return {x * bitcast(bits_of(std::ldexp(1.0, format.bias)) - kept, x.dtype()),
+          cast(call("right_shift", kept, like(kept, format.fraction_bits)), i32) - format.bias};
+}
+
+/// In two steps, so that the result may be subnormal or overflow.
+Value scaled(const Extended& x, const Value& more) {
+  const DType dtype = x.mantissa.dtype();
+  const int reach = 2 * (format_of(dtype).bias - 1);
+  const Value exponent = at_most(at_least(x.exponent + more, -reach), reach);
+  const Value half = call("right_shift", exponent, like(exponent, 1));
+  return x.mantissa * power_of_two(half, dtype) * power_of_two(exponent - half, dtype);
+}
+
 }  // namespace
 
 Extended extended(const Value& x) {
@@ -68,14 +87,18 @@ Extended product_of(const Extended& factors) {
           select(is_short, exponent, exponent + long_form.exponent)};
 }
 
-// In two steps, so that the result may be subnormal or overflow.
-Value rounded(const Extended& x) {
-  const DType dtype = x.mantissa.dtype();
-  const int reach = 2 * (format_of(dtype).bias - 1);
-  const Extended normal = extended(x.mantissa);
-  const Value exponent = at_most(at_least(x.exponent + normal.exponent, -reach), reach);
-  const Value half = call("right_shift", exponent, like(exponent, 1));
-  return normal.mantissa * power_of_two(half, dtype) * power_of_two(exponent - half, dtype);
+Value rounded(const Extended& x) { return scaled(extended(x.mantissa), x.exponent); }
+
+Value product_in_range(const Value& factors) {
+  const Format format = format_of(factors.dtype());
+  const auto has_at_most = [&](int count) { return (count - factors.shape().back()).is_nonnegative(); };
+  const auto product = [](const Value& x) { return along_last(Monoid::Product, x); };
+  if (has_at_most(2)) return product(factors);
+  if (factors.dtype() == f32 && has_at_most(format_of(f64).bias / (format.bias + format.fraction_bits)))
+    return cast(product(cast(factors, f64)), f32);
+  if (!has_at_most((format.bias - 1) / format.fraction_bits)) return rounded(product_of(extended(factors)));
+  const Extended each = roughly_extended(factors);
+  return scaled(roughly_extended(product(each.mantissa)), cast(along_last(Monoid::Sum, each.exponent), i32));
 }
 
 }  // namespace abreast::ir

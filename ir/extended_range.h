@@ -17,5 +17,7 @@ Extended extended(const Value& x);
 Extended product_of(const Extended& factors);
 /// The nearest float.
 Value rounded(const Extended& x);
+/// The nearest float to the product along the last axis, by the cheapest means that its length allows.
+Value product_in_range(const Value& factors);
 
 }  // namespace abreast::ir

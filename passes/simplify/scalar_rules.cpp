@@ -88,26 +88,28 @@ Value half_power(const Value& x) {
   return ir::select(ir::equal(x, ir::like(x, -infinity)), ir::like(x, infinity), root);
 }
 
-/// Only powers that a few multiplications give within 4 ULP.
+/// Only powers that take at most four roundings, and so are within 4 ULP. Each step takes the result further from 1, so
+/// none overflows before the last.
 Value simplify_power(const Value& x, const Value& exponent) {
   const auto literal = ir::uniform_value(exponent);
   if (!literal) return {};
   const double power = literal->to_real();
   if (power == 0) return ir::like(x, 1);
-  if (power == 1) return x;
-  if (power == 2) return x * x;
-  if (power == 3) return x * x * x;
   if (power == 4) {
     const Value square = x * x;
     return square * square;
   }
-  if (!ir::is_float(x.dtype())) return {};
-  if (power == 0.5) return half_power(x);
-  if (power == -0.5) return 1.0 / half_power(x);
-  if (power == 1.5) return ir::apply(Core::Abs, {x}) * half_power(x);
-  if (power == -1) return 1.0 / x;
-  if (power == -2) return 1.0 / x / x;
-  return {};
+  constexpr double most_roundings = 4;
+  const double wholes = std::floor(std::abs(power));
+  const bool has_half = std::abs(power) - wholes == 0.5;
+  if ((std::abs(power) != wholes && !has_half) || ((has_half || power < 0) && !ir::is_float(x.dtype()))) return {};
+  if (wholes - 1 + (has_half ? 2 : 0) + (power < 0 ? 1 : 0) > most_roundings) return {};
+
+  const Value factor = has_half ? ir::apply(Core::Abs, {x}) : x;
+  Value result = has_half ? half_power(x) : x;
+  if (power < 0) result = 1.0 / result;
+  for (int k = has_half ? 0 : 1; k < wholes; ++k) result = power < 0 ? result / factor : result * factor;
+  return result;
 }
 
 /// A length, a loop's index or a checked index: an integer that is far from overflow.
