@@ -70,8 +70,10 @@ std::vector<AxisMap> compose(std::vector<AxisMap> inner, const std::vector<AxisM
 std::vector<AxisMap> identity_axes(int rank);
 /// Axis k of the result is axis order[k] of x.
 Value permute(const Value& x, const std::vector<int>& order);
-/// The order that `permute` would make the value from, if it is such a view.
-std::optional<std::vector<int>> permutation_of(const Value& value);
+/// The order that `permute` would make the value from, if it is such a view, or perhaps one that also reverses axes.
+std::optional<std::vector<int>> permutation_of(const Value& value, bool may_reverse = false);
+/// For each entry of a scatter's indices, taken flat, the last entry that has the same place. It compares all pairs.
+Value last_with_same_place(const Values& indices);
 /// For a stack of patches, and a vector of their offsets for each of an Update's axes, the indices of one Scatter.
 Values stacked_places(const std::vector<AxisMap>& axes, std::span<const Value> offsets, const Shape& stack);
 Value move_axis(const Value& x, int from, int to);

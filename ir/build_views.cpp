@@ -78,19 +78,30 @@ Value permute(const Value& x, const std::vector<int>& order) {
   return view(x, std::move(axes), std::move(shape));
 }
 
-std::optional<std::vector<int>> permutation_of(const Value& value) {
+std::optional<std::vector<int>> permutation_of(const Value& value, bool may_reverse) {
   const auto* viewed = value.as<op::View>();
   if (viewed == nullptr || value.operand(0).rank() != value.rank()) return std::nullopt;
   std::vector<int> order(value.shape().size(), -1);
   for (int axis = 0; axis < value.rank(); ++axis) {
     const AxisMap& map = viewed->axes[axis];
-    if (map.axis == AxisMap::fixed || map != AxisMap{0, map.axis, 1} || order[map.axis] >= 0 ||
-        value.shape()[map.axis] != value.operand(0).shape()[axis]) {
+    const Size& extent = value.operand(0).shape()[axis];
+    const bool is_whole = map == AxisMap{0, map.axis, 1} || (may_reverse && map == AxisMap{extent - 1, map.axis, -1});
+    if (map.axis == AxisMap::fixed || !is_whole || order[map.axis] >= 0 || value.shape()[map.axis] != extent)
       return std::nullopt;
-    }
     order[map.axis] = axis;
   }
   return order;
+}
+
+Value last_with_same_place(const Values& indices) {
+  const Size count = product(indices[0].shape());
+  const Shape pairs = {count, count};
+  Value rivals = positions(pairs, 1);
+  for (const Value& index : indices) {
+    const Value flat = reshape(index, {count});
+    rivals = select(equal(broadcast(flat, pairs, {0}), broadcast(flat, pairs, {1})), rivals, like(rivals, 0));
+  }
+  return reduce(Monoid::Max, {rivals}, 1)[0];
 }
 
 Values stacked_places(const std::vector<AxisMap>& axes, std::span<const Value> offsets, const Shape& stack) {

@@ -16,16 +16,9 @@ ir::Values agree_on_rows(const ir::NodePtr& set) {
   const Value& patch = set->operands[1];
   const ir::Values indices(set->operands.begin() + 2, set->operands.end());
   const Size count = ir::product(indices[0].shape());
-  const Shape pairs = {count, count};
-  Value rivals = ir::positions(pairs, 1);
-  for (const Value& index : indices) {
-    const Value flat = ir::reshape(index, {count});
-    const Value is_same = ir::equal(ir::broadcast(flat, pairs, {0}), ir::broadcast(flat, pairs, {1}));
-    rivals = ir::select(is_same, rivals, ir::like(rivals, 0));
-  }
   Shape rows(patch.shape().begin() + indices[0].rank(), patch.shape().end());
   rows.insert(rows.begin(), count);
-  const Value agreed = ir::gather(ir::reshape(patch, rows), ir::reduce(ir::Monoid::Max, {rivals}, 1));
+  const Value agreed = ir::gather(ir::reshape(patch, rows), {ir::last_with_same_place(indices)});
   return {
       ir::scatter(set->operands[0], ir::reshape(agreed, patch.shape()), indices, {ir::Combine::Set, /*unique=*/true})};
 }

@@ -13,15 +13,8 @@ namespace {
 // Whether each position is the last of those with its indices. A table costs as much as the tensor that they index.
 
 Value last_by_pairs(const Values& indices) {
-  const Size count = ir::product(indices[0].shape());
-  const Shape pairs{count, count};
-  Value overwrites = ir::less(ir::positions(pairs, 0), ir::positions(pairs, 1));
-  for (const Value& index : indices) {
-    const Value flat = ir::reshape(index, {count});
-    const Value same = ir::equal(ir::broadcast(flat, pairs, {0}), ir::broadcast(flat, pairs, {1}));
-    overwrites = ir::apply(Core::And, {overwrites, same});
-  }
-  return ir::reshape(ir::apply(Core::Not, {ir::reduce_axes(Monoid::Max, overwrites, {1})}), indices[0].shape());
+  const Value last = ir::last_with_same_place(indices);
+  return ir::reshape(ir::equal(last, ir::iota(last.shape()[0])), indices[0].shape());
 }
 
 Value last_by_table(const Values& indices, const Shape& places) {
