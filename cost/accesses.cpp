@@ -1,6 +1,7 @@
 #include "cost/accesses.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "cost/figure.h"
 
@@ -23,9 +24,18 @@ std::optional<TransposedTile> transposed_tile(const ir::Target& target, double r
     return TransposedTile{.run = lanes, .columns = lanes, .runs = runs, .threads = lanes};
   }
   constexpr int block = 256, run = 8;  // so many loads in flight for each thread keep the memory busy
-  constexpr double fewest_tiles = 8;
-  if (rows <= short_axis || columns < warp || rows * columns < fewest_tiles * block * run) return std::nullopt;
-  const int runs = std::min(round_up(rows / run), block / warp);
+  if (rows <= short_axis || columns <= short_axis) return std::nullopt;
+  // A tile takes as long as if it were full, and the shorter its rows or columns, the more of their lines go unused.
+  const auto time = [&](int runs) {
+    constexpr double line_bytes = 64;
+    const int height = runs * run, width = block / runs;
+    const double tiles = std::ceil(rows / height) * std::ceil(columns / width);
+    return tiles * block * run * (2 + (line_bytes / element_bytes * ((1.0 / height) + (1.0 / width))));
+  };
+  const int runs = std::ranges::min({1, 2, 4, block / warp}, {}, time);
+  // Without tiles, each element takes a sector of its own, which the cache saves only for a matrix of a tile or less.
+  const double untiled = rows * columns <= block * run ? 3 : 6;
+  if (time(runs) > untiled * rows * columns) return std::nullopt;
   const int padded_bytes = block / runs * ((runs * run) + 1) * element_bytes;
   return TransposedTile{.run = run,
                         .columns = block / runs,

@@ -10,6 +10,9 @@ namespace abreast::cost {
 /// Joins of joins that are read in place, at most. The code for one element doubles with each.
 inline constexpr int deepest_fork = 3;
 
+/// A tensor of no more elements does not repay a compilation for each length of its rows.
+inline constexpr std::int64_t few_elements = 1 << 16;
+
 /// The elementwise steps that a block takes if some of their operands lie transposed.
 struct TransposedTile {
   /// A thread keeps to one column, and takes so many neighbouring rows at once: whole lines or sectors of those
@@ -24,7 +27,7 @@ struct TransposedTile {
 };
 /// Whether it is worth looking for such operands.
 bool may_tile_transposes(const ir::Target& target, double steps, const StepProfile& step);
-/// Nothing for matrices so small that they would leave most of a tile empty. Their lines stay in the cache anyway.
+/// Nothing for matrices that would leave most of a tile empty. Their lines stay in the cache anyway.
 std::optional<TransposedTile> transposed_tile(const ir::Target& target, double rows, double columns, int element_bytes);
 
 }  // namespace abreast::cost

@@ -101,7 +101,7 @@ std::optional<Launcher::Lowered> Launcher::lower(const Job& job, const Traversal
   };
 
   const int groups = layout.threads / layout.lanes;
-  const Size blocks = traversal.tiles ? ir::product(traversal.tiles->grid(domain))
+  const Size blocks = traversal.tiles ? ir::product(traversal.tiles->grid())
                       : traversal.rows > 0
                           ? ir::ceil_div(ir::product(std::span(domain).first(domain.size() - 1)), traversal.rows) *
                                 ir::ceil_div(domain.back(), groups)
@@ -116,7 +116,7 @@ std::optional<Launcher::Lowered> Launcher::lower(const Job& job, const Traversal
   };
   const auto run_block = [&](const Size& block) {
     if (traversal.tiles) {
-      traversal.tiles->visit(group, domain, block, visit);
+      traversal.tiles->visit(group, block, visit);
     } else if (traversal.rows > 0) {
       step_number = visit_column(b, domain, block, traversal.rows, visit);
     } else if (layout.steps_a_thread > 1) {

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <ranges>
 #include <utility>
 
 #include "codegen/kernel/dead_code.h"
+#include "codegen/lower/room.h"
 
 namespace abreast::codegen {
 namespace {
@@ -69,12 +71,34 @@ bool lies_along(const Memory& access, std::size_t axis) {
   return strides[axis] != Size(0) && is_at_most(strides[axis], 1) && !is_at_most(strides.back(), cost::short_axis);
 }
 
+std::vector<Shape> join_axes(const Shape& domain, const std::vector<Memory>& accesses, SizeFacts& facts) {
+  std::vector<Shape> axes;
+  for (std::size_t k = 0; k < domain.size(); ++k) {
+    const auto runs_on = [&](const Memory& access) {
+      return facts.assumptions().equal(access.strides[k - 1], access.strides[k] * domain[k]);
+    };
+    if (k == 0 || !std::ranges::all_of(accesses, runs_on)) axes.emplace_back();
+    axes.back().push_back(domain[k]);
+  }
+  return axes;
+}
+
+Shape extents_of(const std::vector<Shape>& axes) {
+  Shape extents;
+  for (const Shape& parts : axes) extents.push_back(ir::product(parts));
+  return extents;
+}
+
 /// One block's tile, with the copies of what it stages.
 class TileWalk {
  public:
-  TileWalk(Group& group, const TransposedTiles& tiles, const Shape& domain, const Size& block)
-      : b_(group.builder()), tiles_(tiles), tile_(tiles.tile), domain_(domain), height_(tile_.run * tile_.runs) {
-    const Shape grid = tiles.grid(domain);
+  TileWalk(Group& group, const TransposedTiles& tiles, const Size& block)
+      : b_(group.builder()),
+        tiles_(tiles),
+        tile_(tiles.tile),
+        domain_(extents_of(tiles.axes)),
+        height_(tile_.run * tile_.runs) {
+    const Shape grid = tiles.grid();
     corner_ = unflatten(b_.position(block, ir::product(grid) - 1), grid);
     for (std::size_t k = 0; k < grid.size(); ++k) corner_[k] = b_.position(corner_[k], grid[k] - 1);
     corner_[tiles.axis] = corner_[tiles.axis] * height_;
@@ -110,7 +134,9 @@ class TileWalk {
     Index index = corner_;
     index[tiles_.axis] = index[tiles_.axis] + row;
     index.back() = index.back() + column;
-    return index;
+    Index in_domain;
+    for (std::size_t k = 0; k < index.size(); ++k) in_domain = join(in_domain, unflatten(index[k], tiles_.axes[k]));
+    return in_domain;
   }
 
   /// This thread's, among sets of `width` neighbours.
@@ -161,7 +187,7 @@ class TileWalk {
   Builder& b_;
   const TransposedTiles& tiles_;
   const cost::TransposedTile& tile_;
-  const Shape& domain_;
+  Shape domain_;
   int height_;
   Index corner_;
   std::vector<Memory> copies_;
@@ -169,16 +195,15 @@ class TileWalk {
 
 }  // namespace
 
-Shape TransposedTiles::grid(const Shape& domain) const {
-  Shape tiles = domain;
-  tiles[axis] = ir::ceil_div(domain[axis], std::int64_t{tile.run} * tile.runs);
-  tiles.back() = ir::ceil_div(domain.back(), tile.columns);
+Shape TransposedTiles::grid() const {
+  Shape tiles = extents_of(axes);
+  tiles[axis] = ir::ceil_div(tiles[axis], std::int64_t{tile.run} * tile.runs);
+  tiles.back() = ir::ceil_div(tiles.back(), tile.columns);
   return tiles;
 }
 
-void TransposedTiles::visit(Group& group, const Shape& domain, const Size& block,
-                            const Group::Visit& visit_step) const {
-  TileWalk(group, *this, domain, block).run(visit_step);
+void TransposedTiles::visit(Group& group, const Size& block, const Group::Visit& visit_step) const {
+  TileWalk(group, *this, block).run(visit_step);
 }
 
 std::optional<TransposedTiles> find_transposed_tiles(Routing& routing, Surroundings& surroundings, const Shape& domain,
@@ -186,13 +211,23 @@ std::optional<TransposedTiles> find_transposed_tiles(Routing& routing, Surroundi
   if (domain.size() < 2) return std::nullopt;
   SizeFacts& facts = routing.facts();
   const Accesses accesses = find_accesses(routing, surroundings, domain, step);
-  for (std::size_t axis = 0; axis + 1 < domain.size(); ++axis) {
-    const auto is_transposed = [&](const Memory& access) { return lies_along(access, axis); };
+  const auto is_turned = [&](const Memory& access) {
+    return std::ranges::any_of(std::views::iota(std::size_t{0}, domain.size() - 1),
+                               [&](std::size_t axis) { return lies_along(access, axis); });
+  };
+  if (std::ranges::none_of(accesses.all, is_turned)) return std::nullopt;
+
+  const std::vector<Shape> axes = join_axes(domain, accesses.all, facts);
+  const auto extent = [&](const Shape& parts) { return static_cast<double>(room_for(facts, ir::product(parts))); };
+  std::size_t covered = 0;
+  for (std::size_t axis = 0; axis + 1 < axes.size(); ++axis) {
+    covered += axes[axis].size();
+    const auto is_transposed = [&](const Memory& access) { return lies_along(access, covered - 1); };
     if (std::ranges::none_of(accesses.all, is_transposed)) continue;
-    const std::optional<cost::TransposedTile> tile = cost::transposed_tile(
-        routing.target(), facts.magnitude(domain[axis]), facts.magnitude(domain.back()), accesses.widest_element);
+    const std::optional<cost::TransposedTile> tile =
+        cost::transposed_tile(routing.target(), extent(axes[axis]), extent(axes.back()), accesses.widest_element);
     if (!tile) continue;
-    TransposedTiles tiles{axis, *tile};
+    TransposedTiles tiles{axes, axis, *tile};
     for (const Memory& access : accesses.certain) {
       if (is_transposed(access) && std::ssize(tiles.staged) < tile->most_staged) tiles.staged.push_back(access);
     }

@@ -11,17 +11,20 @@
 
 namespace abreast::codegen {
 
-/// Tiles over two axes of the steps, one for each block. Their columns lie along the last axis.
+/// Tiles over two axes of the steps, one for each block. Their columns lie along the last axis. Neighbouring axes along
+/// which every access runs on evenly count as one, such as an image's height and width.
 struct TransposedTiles {
-  /// The axis of the rows.
+  /// The extents that make up each such axis.
+  std::vector<Shape> axes;
+  /// The one of the rows.
   std::size_t axis = 0;
   cost::TransposedTile tile;
   /// Operands that pass through shared memory. Each step reads the element at its own index.
   std::vector<Memory> staged = {};
 
   /// The number of tiles along each axis.
-  Shape grid(const Shape& domain) const;
-  void visit(Group& group, const Shape& domain, const Size& block, const Group::Visit& visit_step) const;
+  Shape grid() const;
+  void visit(Group& group, const Size& block, const Group::Visit& visit_step) const;
 };
 
 /// Nothing, unless some access is consecutive along another axis than the last, and tiles pay.
