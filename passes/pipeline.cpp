@@ -104,7 +104,7 @@ constexpr Pass specialising[] = {
     {"report_sequential", report_sequential, loops, required},
     {"merge_loops", merge_loops, loops},
     {"version_windows", version_windows, loops},
-    {"pin_extents", pin_extents, has<op::Loop, op::MatMul, op::Linalg, op::Fourier>},
+    {"pin_extents", pin_extents},
     {"narrow_histories", narrow_histories, loops},
     {"speculate", sum_for_speculation, loops},
     {"speculate", speculate, loops},

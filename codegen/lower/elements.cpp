@@ -9,6 +9,21 @@ namespace op = ir::op;
 using ir::Core;
 using ir::Value;
 
+namespace {
+
+/// The same element's index in another shape. The axes that both start with, or end with, need no division.
+Index reshaped(std::span<const Size> index, std::span<const Size> from, std::span<const Size> to) {
+  if (from.size() > 1 && to.size() > 1 && from.front() == to.front())
+    return join(index.first(1), reshaped(index.subspan(1), from.subspan(1), to.subspan(1)));
+  if (from.size() > 1 && to.size() > 1 && from.back() == to.back()) {
+    const auto but_last = [](std::span<const Size> sizes) { return sizes.first(sizes.size() - 1); };
+    return join(reshaped(but_last(index), but_last(from), but_last(to)), index.last(1));
+  }
+  return unflatten(flatten(index, from), to);
+}
+
+}  // namespace
+
 Index apply_axes(std::span<const ir::AxisMap> axes, const Index& index) {
   Index source;
   for (const ir::AxisMap& map : axes) {
@@ -81,7 +96,7 @@ Id Evaluator::compute(const Value& value, const Index& index) {
   if (node.as<op::Reshape>() != nullptr) {
     const Shape extents = shape(value.shape());
     b_.needs_range(ir::product(extents));
-    return element(value.operand(0), unflatten(flatten(index, extents), shape(value.operand(0).shape())));
+    return element(value.operand(0), reshaped(index, extents, shape(value.operand(0).shape())));
   }
   if (const op::Loop* map = as_map(node)) {
     Id result = 0;
@@ -174,18 +189,28 @@ Id Evaluator::checked_index(const op::Index& op, Id raw) {
   const Size known = b_.as_size(raw);
   if (facts.provably_nonnegative(known) && facts.provably_nonnegative(bound - window - known)) return raw;
 
-  const Id zero = b_.constant(i64, 0);
-  const Id wrapped = b_.select(b_.apply(Core::Less, {raw, zero}), b_.add(raw, b_.integer(bound)), raw);
-  const Id is_outside =
-      b_.either(b_.apply(Core::Less, {wrapped, zero}), b_.apply(Core::Less, {b_.integer(bound - window), wrapped}));
-  // Even a read that is made ahead must stop where index 0 is out of range too.
-  b_.rarely(reports_failures_ ? is_outside : b_.is_less(bound, window), [&] {
-    std::vector<Id> details = {raw, b_.integer(window), b_.integer(bound)};
-    for (const Size& step : op.steps) details.push_back(b_.integer(size(step)));
-    b_.fail(surroundings_.failure_number(op.whole_failure()), details);
-    if (!facts.at_most(window, bound)) b_.when(b_.is_less(bound, window), [&] { b_.exit(); });
-  });
-  return b_.integer(b_.position(b_.select(is_outside, zero, wrapped), 0, bound - window));
+  const auto wrapped_and_checked = [&] {
+    const Id zero = b_.constant(i64, 0);
+    const Id wrapped = b_.select(b_.apply(Core::Less, {raw, zero}), b_.add(raw, b_.integer(bound)), raw);
+    const Id is_outside =
+        b_.either(b_.apply(Core::Less, {wrapped, zero}), b_.apply(Core::Less, {b_.integer(bound - window), wrapped}));
+    // Even a read that is made ahead must stop where index 0 is out of range too.
+    b_.rarely(reports_failures_ ? is_outside : b_.is_less(bound, window), [&] {
+      std::vector<Id> details = {raw, b_.integer(window), b_.integer(bound)};
+      for (const Size& step : op.steps) details.push_back(b_.integer(size(step)));
+      b_.fail(surroundings_.failure_number(op.whole_failure()), details);
+      if (!facts.at_most(window, bound)) b_.when(b_.is_less(bound, window), [&] { b_.exit(); });
+    });
+    return b_.select(is_outside, zero, wrapped);
+  };
+  if (b_.threads() > 1 || b_.constant_of(raw)) return b_.integer(b_.position(wrapped_and_checked(), 0, bound - window));
+
+  // Scalar code gets by with one comparison for an index that is in range and counts from the start.
+  const Id index = b_.variable(raw);
+  const Id places = b_.cast(b_.integer(ir::max(bound - window + 1, 0)), u64);
+  b_.rarely(b_.negate(b_.apply(Core::Less, {b_.cast(raw, u64), places})),
+            [&] { b_.assign(index, wrapped_and_checked()); });
+  return b_.integer(b_.position(b_.read(index), 0, bound - window));
 }
 
 }  // namespace abreast::codegen

@@ -1,4 +1,5 @@
 #include "codegen/restructure/passes.h"
+#include "cost/accesses.h"
 #include "cost/model.h"
 #include "ir/build.h"
 
@@ -49,9 +50,23 @@ Values in_chunks(const ir::NodePtr& node, const cost::Split& split) {
                     transform(partial, [&](const Value& value) { return ir::move_axis(value, 0, axis); }), 1);
 }
 
-Values row_by_row(const ir::NodePtr& node) {
-  const auto& reduce = *node->as<op::Reduce>();
-  return ir::reduce(reduce.monoid, ir::reduce(reduce.monoid, node->operands, 1), reduce.axes - 1);
+/// Reduces the last `inner` axes first.
+Rewrite row_by_row(int inner) {
+  return [inner](const ir::NodePtr& node) {
+    const auto& reduce = *node->as<op::Reduce>();
+    return ir::reduce(reduce.monoid, ir::reduce(reduce.monoid, node->operands, inner), reduce.axes - inner);
+  };
+}
+
+/// How many of the last axes, up to `most`, follow one another in the tensor that the value is a view of.
+int unbroken_axes(const Value& value, int most) {
+  const auto* view = value.as<op::View>();
+  if (view == nullptr) return most;
+  const auto last = std::ranges::find(view->axes, value.rank() - 1, &ir::AxisMap::axis);
+  if (last == view->axes.end()) return most;
+  int count = 1;
+  while (count < most && count <= last - view->axes.begin() && last[-count].axis == value.rank() - 1 - count) ++count;
+  return count;
 }
 
 std::optional<Rewrite> split_of(Survey& survey, const ir::Node& node) {
@@ -67,7 +82,14 @@ std::optional<Rewrite> split_of(Survey& survey, const ir::Node& node) {
   const bool is_along_memory = fastest == ir::AxisMap::fixed || fastest >= std::ssize(result);
   if (reduce->axes > 1 && is_along_memory && cost::may_reduce_row_by_row(routing.target(), extent) &&
       routing.facts().magnitude(whole.back()) > cost::long_row) {
-    return row_by_row;
+    return row_by_row(1);
+  }
+  // Finding each term across a gap would take a division by a length that is known only at run time.
+  const int inner = unbroken_axes(node.operands[reduce->monoid == ir::Monoid::Moments ? 1 : 0], reduce->axes);
+  const Shape row(whole.end() - inner, whole.end());
+  if (inner < reduce->axes && is_along_memory && !constant_shape(row) &&
+      routing.elements(row) > cost::neighbouring_elements && routing.elements(whole) > cost::few_elements) {
+    return row_by_row(inner);
   }
 
   double cost = 0;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "cost/accesses.h"
 #include "cost/fourier.h"
 #include "cost/model.h"
 #include "cost/resident.h"
@@ -70,6 +71,8 @@ class Candidates {
       want(node.types[0].shape, cost::unrolled_extent);
     } else if (node.as<op::MatMul>() && has_many_dot_products(node)) {
       want(std::span(node.operands[0].shape()).last(1), cost::unrolled_extent);
+    } else if (walks_axes(node)) {
+      want_short_rows(node.as<op::Reduce>() ? node.operands[0].shape() : node.types[0].shape);
     }
   }
 
@@ -85,6 +88,20 @@ class Candidates {
           want(matrix, cost::longest_held_side);
       }
     }
+  }
+
+  /// Whether it takes the axes of a tensor one by one, and not as if they were one long axis.
+  static bool walks_axes(const Node& node) {
+    if (node.as<op::View>()) return node.operands[0].rank() > 0;
+    if (node.as<op::Reduce>()) return !node.types[0].shape.empty();
+    return node.as<op::Gather>() || node.as<op::Concat>() || node.as<op::Argsort>();
+  }
+
+  /// Short rows of a known length are loaded whole and need no division, which many rows repay.
+  void want_short_rows(const Shape& shape) {
+    if (shape.size() < 2 || !sizes_.estimate(ir::product(shape))) return;
+    if (!sizes_.at_most(ir::product(shape), cost::few_elements))
+      want_unless_length(std::span(shape).subspan(1), cost::unrolled_extent);
   }
 
   /// Whether a product has a few long sums, which libraries do badly.
