@@ -23,7 +23,7 @@ bool lanes_share_each_row(double rows, double length, int lanes) {
 }
 
 bool holds_a_row_a_lane(const ir::Target& target, DType dtype, std::int64_t order, int lanes) {
-  constexpr std::int64_t row_bytes = 512;  // half of a thread's registers
+  constexpr std::int64_t row_bytes = 768;  // three quarters of a thread's registers
   return target.is_gpu() && lanes > 1 && order <= lanes && order * ir::byte_width(dtype) <= row_bytes;
 }
 

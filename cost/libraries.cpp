@@ -18,9 +18,9 @@ struct Orders {
 /// A few matrices leave a GPU idle but for a block each, and then the libraries win sooner.
 Orders gpu_orders(Kind kind, DType dtype) {
   // A block's shared memory holds a larger matrix of f32.
-  const double many = dtype == f32 ? 128 : kind == Kind::Inverse ? 64 : 96;
+  const double many = dtype == f32 ? 128 : 96;
   switch (kind) {
-    case Kind::Qr:
+    case Kind::Qr: return {.few = 48, .many = 96};
     case Kind::Eigh: return {.few = 48, .many = 48};
     case Kind::Svd: return {.few = 48, .many = 128};
     case Kind::Cholesky: return {.few = 48, .many = many};

@@ -50,7 +50,4 @@ std::int64_t largest_history(const ir::Target& /*target*/) { return std::int64_t
 // A square of f32 of this order takes 64 KiB, which fits in a GPU's shared memory and a core's own cache.
 std::int64_t held_extent(const ir::Target& /*target*/) { return 128; }
 
-// Up to here the comparisons are cheaper than a merge sort's passes over memory.
-std::int64_t longest_counted_sort(const ir::Target& /*target*/) { return 32; }
-
 }  // namespace abreast::cost

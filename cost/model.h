@@ -66,8 +66,6 @@ std::int64_t batch_elements(const ir::Target& target);
 inline constexpr std::int64_t long_window = 512;
 /// The largest extent of a tensor that one kernel holds on chip.
 std::int64_t held_extent(const ir::Target& target);
-/// The longest axis that is sorted by comparing all pairs.
-std::int64_t longest_counted_sort(const ir::Target& target);
 
 /// The multiplications that a step of an inner loop is taken to have.
 inline constexpr std::int64_t work_of_a_step = 16;

@@ -3,6 +3,7 @@
 #include "cost/scatters.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "cost/figure.h"
 #include "cost/model.h"
@@ -15,7 +16,7 @@ int copies_within(double bytes, double table_bytes, int most) {
   return static_cast<int>(std::bit_floor(static_cast<unsigned>(std::clamp<double>(bytes / table_bytes, 1, most))));
 }
 
-ScatterSplit tables_on_gpu(const ir::Target& target, double table_bytes, double whole, double patch) {
+ScatterSplit split_on_gpu(const ir::Target& target, double table_bytes, double whole, double patch, double width) {
   constexpr int block = 512;
   constexpr double shortest_chunk = 8 * block;  // a few loads in flight for each thread
   constexpr double chunks_a_processor = 16;     // several rounds of resident blocks, so that they end together
@@ -23,24 +24,31 @@ ScatterSplit tables_on_gpu(const ir::Target& target, double table_bytes, double 
   constexpr double copied_bytes = 32 << 10;     // leave room for four blocks on a multiprocessor
   // With fewer adds to each entry, tables would be too few to fill the device, and atomics seldom meet anyway.
   const bool is_crowded = patch > launch_work(target) && patch >= adds_an_entry * whole * target.processors / 2;
-  if (!is_crowded || table_bytes > static_cast<double>(shared_budget(target))) return {};
+  if (!is_crowded || table_bytes > static_cast<double>(shared_budget(target))) {
+    constexpr int threads = 256, elements_a_thread = 4;
+    return width < warp ? ScatterSplit{ScatterSplit::Kind::Runs, std::int64_t{threads} * elements_a_thread, threads}
+                        : ScatterSplit{};
+  }
   const double chunk =
       std::max({shortest_chunk, adds_an_entry * whole, patch / (chunks_a_processor * target.processors)});
   // With a copy for each lane of a warp, no two of them meet, whatever the indices are.
-  return {ScatterSplit::Kind::Tables, round_up(chunk), block, copies_within(copied_bytes, table_bytes, warp)};
+  const int copies = copies_within(copied_bytes, table_bytes, warp);
+  constexpr double turns_worth_merging = 4;  // of lanes that meet, take as long as the shuffles that spare them
+  return {ScatterSplit::Kind::Tables, round_up(chunk), block, copies, warp > turns_worth_merging * copies * width};
 }
 
 // The chunks decide the order of the additions, so they do not depend on the number of cores.
 ScatterSplit tables_on_cpu(double table_bytes, double whole, double patch, double width, int lanes) {
   constexpr double shortest_chunk = 1 << 14;  // some microseconds, as handing it to another core takes
-  constexpr double most_chunks = 128, fewest_chunks = 4;
+  constexpr double most_chunks = 128;
   constexpr double adds_an_entry = 4;       // repay clearing it, storing it and reading it again
   constexpr double cached_bytes = 1 << 21;  // a core's second cache
   // An add waits for the last one to the same place, so a run of equal indices takes turns among a few copies.
   constexpr double copied_bytes = 8 << 10;
   constexpr int most_copies = 4;
-  const double chunk = std::max({shortest_chunk, adds_an_entry * whole, patch / most_chunks});
-  if (patch < fewest_chunks * chunk || table_bytes > cached_bytes) return {};
+  const double most = std::min(patch / std::max(shortest_chunk, adds_an_entry * whole), most_chunks);
+  if (most < 2 || table_bytes > cached_bytes) return {};
+  const double chunk = std::ceil(patch / std::bit_floor(static_cast<unsigned>(most)));  // so that cores end together
   return {ScatterSplit::Kind::Tables, static_cast<std::int64_t>(chunk), lanes,
           width > 1 ? 1 : copies_within(copied_bytes, table_bytes, most_copies)};
 }
@@ -66,10 +74,18 @@ ScatterSplit owners_on_cpu(const ir::Target& target, double patch, double width,
 ScatterSplit split_scatter(const ir::Target& target, const ScatterProfile& scatter) {
   const auto& [dtype, whole, patch, width, cost, combines] = scatter;
   const double table_bytes = whole * ir::byte_width(dtype);
-  if (target.is_gpu()) return combines ? tables_on_gpu(target, table_bytes, whole, patch) : ScatterSplit{};
+  if (target.is_gpu()) return combines ? split_on_gpu(target, table_bytes, whole, patch, width) : ScatterSplit{};
   const int lanes = lanes_on_cpu(target, scatter);
   const ScatterSplit tables = combines ? tables_on_cpu(table_bytes, whole, patch, width, lanes) : ScatterSplit{};
   return tables.kind != ScatterSplit::Kind::None ? tables : owners_on_cpu(target, patch, width, lanes);
+}
+
+// Times are in plain adds to memory.
+bool adds_atomically_in_step(const ir::Target& target, double rows, double width, int lanes) {
+  // SIMD lanes take turns in any case, and doing so beats a gather and a scatter.
+  if (!target.is_gpu()) return rows > short_axis && width <= short_axis;
+  constexpr double atomic_add = 3;
+  return atomic_add * std::ceil(rows * width / lanes) < rows * std::ceil(width / lanes);
 }
 
 bool stores_patch_for_tables(const ir::Target& target, double patch, double indices_a_step) {

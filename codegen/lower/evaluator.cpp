@@ -6,7 +6,10 @@
 
 #include "codegen/lower/linalg.h"
 #include "codegen/lower/prefix.h"
+#include "codegen/lower/room.h"
+#include "codegen/lower/sorting_network.h"
 #include "cost/model.h"
+#include "cost/sorts.h"
 
 namespace abreast::codegen {
 
@@ -206,6 +209,8 @@ void Evaluator::run_task(const Task& task) {
     run_large_contraction(task);
   } else if (node.as<op::Prefix>() != nullptr) {
     run_prefix(task);
+  } else if (node.as<op::Argsort>() != nullptr) {
+    run_argsort(task);
   } else if (node.as<op::Linalg>() != nullptr) {
     run_linalg(task);
   } else if (node.as<op::Scatter>() != nullptr) {
@@ -248,7 +253,10 @@ bool Evaluator::stays_lazy(const Task& task, double cost) {
   const bool is_constant = constant_shape(shape).has_value();
   if (task.storage->read_once.contains(task.node.get()))
     return !is_constant || !cost::worth_a_tile(ir::product(shape).offset()) || is_short_product(*task.node);
-  return !is_constant && !task.storage->kept.contains(task.node.get()) && cost::recomputes_long_rows(b_.target(), cost);
+  const Size bytes = ir::product(shape) * ir::byte_width(first.dtype()) * (b_.threads() / group_.lanes());
+  const bool fits_on_chip = bytes.constant().value_or(INT64_MAX) <= cost::shared_budget(b_.target());
+  return !fits_on_chip && !task.storage->kept.contains(task.node.get()) &&
+         cost::recomputes_long_rows(b_.target(), cost);
 }
 
 Tile Evaluator::allocate_in_memory(const Value& value, const Index& leading) {
@@ -330,10 +338,46 @@ void Evaluator::for_each_row(const Shape& rows, const Size& length, const Group:
   }
 }
 
+void Evaluator::run_argsort(const Task& task) {
+  const Value order(task.node);
+  const Value& keys = order.operand(0);
+  const Shape shape = part_shape(order, task.leading);
+  const Shape rows(shape.begin(), shape.end() - 1);
+  const std::int64_t room = room_for(b_.facts(), shape.back());
+  const bool is_short = room <= cost::longest_register_sort;
+  Tile tile;
+  if (is_short && group_.fits_registers(shape, cost::sorted_key + cost(keys))) {
+    tile = group_.in_registers(i64, shape);
+  } else {
+    tile = homes_.contains(order) ? allocate_in_memory(order, task.leading)
+                                  : group_.in_memory(i64, join(rows, Index{room}));
+    tile.shape = shape;
+  }
+
+  const auto sort_row = [&](const Index& at) {
+    const auto key = [&](const Size& position) { return element(keys, join(join(task.leading, at), {&position, 1})); };
+    const auto emit = [&](const Size& place, Id position) { group_.set(tile, join(at, {&place, 1}), position); };
+    const RowToSort row{keys.dtype(), shape.back(), room, key, cost(keys), emit};
+    if (!is_short) return sort_in_memory(group_, row);
+    if (!tile.memory) return sort_in_registers(b_, row);
+    group_.on_first_lane([&] { sort_in_registers(b_, row); });
+  };
+  if (tile.memory) {
+    group_.barrier();
+    for_each_row(rows, is_short ? Size(1) : shape.back(), sort_row);
+    group_.barrier();
+  } else {
+    Group::unroll(rows, sort_row);
+  }
+  hold(order, task.leading, tile);
+}
+
 void Evaluator::run_linalg(const Task& task) {
   const ir::Node& node = *task.node;
   ir::Values results = ir::results_of(task.node);
   while (results.size() > 1 && !task.storage->used.contains(results.back())) results.pop_back();
+  std::vector<bool> wanted;
+  for (const Value& result : results) wanted.push_back(task.storage->used.contains(result));
   Shape batch = part_shape(node.operands[0], task.leading);
   batch.resize(batch.size() - 2);
 
@@ -343,7 +387,7 @@ void Evaluator::run_linalg(const Task& task) {
     for (const Value& operand : node.operands) {
       sources.push_back({operand.dtype(), part_shape(operand, item), part(operand, item), cost(operand)});
     }
-    return lower_linalg(group_, *node.as<op::Linalg>(), sources, results.size());
+    return lower_linalg(group_, *node.as<op::Linalg>(), sources, wanted);
   };
   if (batch.empty()) {
     const std::vector<Tile> tiles = factor(task.leading);
@@ -352,11 +396,13 @@ void Evaluator::run_linalg(const Task& task) {
   }
 
   std::vector<Tile> batched;
-  for (const Value& result : results) batched.push_back(allocate_in_memory(result, task.leading));
+  for (const Value& result : results)
+    batched.push_back(wanted[result.index()] ? allocate_in_memory(result, task.leading) : Tile());
   group_.barrier();
   const auto factor_item = [&](const Index& item) {
     const std::vector<Tile> tiles = factor(join(task.leading, item));
     for (std::size_t k = 0; k < results.size(); ++k) {
+      if (!wanted[k]) continue;
       Tile target = batched[k].at(item);
       group_.fill(target, [&](const Index& index) { return group_.get(tiles[k], index); });
     }

@@ -119,6 +119,7 @@ class Evaluator {
   /// Visits rows of work one after another with all lanes, or side by side with a lane each.
   void for_each_row(const Shape& rows, const Size& length, const Group::Visit& visit);
   void run_prefix(const Task& task);
+  void run_argsort(const Task& task);
   void run_linalg(const Task& task);
 
   // writes.cpp: changing a tile in place.

@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "codegen/lower/fold.h"
+#include "codegen/lower/room.h"
 #include "codegen/lower/spectra.h"
 #include "cost/model.h"
+#include "cost/solves.h"
 
 namespace abreast::codegen {
 
@@ -13,7 +15,18 @@ Workspace::Workspace(Group& group, const std::vector<Shape>& largest_shapes) : g
 }
 
 Tile Workspace::allocate(DType dtype, const Shape& shape) {
-  return in_registers_ ? group_.in_registers(dtype, shape) : group_.in_memory(dtype, shape, shape.size() > 1);
+  if (in_registers_) return group_.in_registers(dtype, shape);
+  // A GPU's shared memory holds only tiles of constant size.
+  Builder& b = group_.builder();
+  Shape room = shape;
+  for (Size& extent : room) {
+    if (!b.target().is_gpu() || group_.lanes() == 1) break;
+    if (const std::int64_t most = room_for(b.facts(), extent); b.facts().at_most(extent, most)) extent = most;
+  }
+  const std::int64_t bytes = (ir::product(room) * ir::byte_width(dtype)).constant().value_or(INT64_MAX);
+  Tile tile = group_.in_memory(dtype, bytes <= cost::shared_budget(b.target()) ? room : shape, shape.size() > 1);
+  tile.shape = shape;
+  return tile;
 }
 
 Tile Workspace::copy(const MatrixSource& source) {
@@ -67,8 +80,21 @@ namespace {
 
 using Kind = ir::op::Linalg::Kind;
 
+Tile substitute(Group& group, const ir::op::Linalg& op, const MatrixSource& triangle, const MatrixSource& right) {
+  if (group.fits_registers(triangle.shape) && group.fits_registers(right.shape))
+    return solve_triangular(group, op, triangle, right);
+  SizeFacts& facts = group.builder().facts();
+  switch (cost::substitution(group.builder().target(), facts.magnitude(right.shape[0]), facts.magnitude(right.shape[1]),
+                             constant_shape(right.shape).has_value(), group.lanes())) {
+    case cost::Substitution::ByRows: return solve_triangular_by_rows(group, op, triangle, right);
+    case cost::Substitution::ByColumns: return solve_triangular_by_columns(group, op, triangle, right);
+    case cost::Substitution::Together: break;
+  }
+  return solve_triangular(group, op, triangle, right);
+}
+
 std::vector<Tile> run_algorithm(Group& group, const ir::op::Linalg& op, const std::vector<MatrixSource>& operands,
-                                std::size_t wanted) {
+                                const std::vector<bool>& wanted) {
   const MatrixSource& a = operands[0];
   const std::optional<std::int64_t> order = a.shape[0].constant();
   const bool by_rows = !group.fits_registers(a.shape) && order &&
@@ -77,22 +103,17 @@ std::vector<Tile> run_algorithm(Group& group, const ir::op::Linalg& op, const st
     case Kind::Inverse: return {by_rows ? invert_by_rows(group, a) : invert(group, a)};
     case Kind::Lu: return by_rows ? factor_lu_by_rows(group, a) : factor_lu(group, a);
     case Kind::Cholesky: return {factor_cholesky(group, a)};
-    case Kind::SolveTriangular: {
-      const MatrixSource& right = operands[1];
-      const bool by_shuffles = by_rows && group.lanes() == group.shuffle_lanes() &&
-                               right.shape[1].constant().value_or(INT64_MAX) <= cost::unrolled_extent;
-      return {by_shuffles ? solve_triangular_by_rows(group, op, a, right) : solve_triangular(group, op, a, right)};
-    }
-    case Kind::Qr: return factor_qr(group, a);
-    case Kind::Eigh: return diagonalise(group, a, wanted > 1);
-    case Kind::Svd: return factor_svd(group, a, wanted > 1);
+    case Kind::SolveTriangular: return {substitute(group, op, a, operands[1])};
+    case Kind::Qr: return factor_qr(group, a, wanted[0]);
+    case Kind::Eigh: return diagonalise(group, a, wanted.size() > 1);
+    case Kind::Svd: return factor_svd(group, a, wanted.size() > 1);
     default: ir::bug("linear algebra that the passes should have lowered");
   }
 }
 
 /// Every lane does all of it, in registers, which is quicker than lanes that wait for each other at every column.
 std::vector<Tile> run_in_every_lane(Group& group, const ir::op::Linalg& op, const std::vector<MatrixSource>& operands,
-                                    std::size_t wanted) {
+                                    const std::vector<bool>& wanted) {
   std::vector<Tile> results;
   group.with_register_limit(cost::register_tile, [&] { results = run_algorithm(group, op, operands, wanted); });
   for (Tile& result : results) {
@@ -124,7 +145,7 @@ Tile solve_a_column_a_lane(Group& group, const ir::op::Linalg& op, const MatrixS
 }  // namespace
 
 std::vector<Tile> lower_linalg(Group& group, const ir::op::Linalg& op, const std::vector<MatrixSource>& operands,
-                               std::size_t wanted) {
+                               const std::vector<bool>& wanted) {
   const MatrixSource& a = operands[0];
   const auto order = static_cast<std::int64_t>(group.builder().facts().magnitude(a.shape[1]));
   group.profile().largest_matrix_order = std::max(group.profile().largest_matrix_order, order);

@@ -15,9 +15,9 @@ struct MatrixSource {
   double cost = 1;
 };
 
-/// It may leave out all results but the first `wanted`.
+/// Of the results that are not `wanted`, it may leave out the last, and give anything for the others.
 std::vector<Tile> lower_linalg(Group& group, const ir::op::Linalg& op, const std::vector<MatrixSource>& operands,
-                               std::size_t wanted);
+                               const std::vector<bool>& wanted);
 
 /// The tiles of one algorithm. They are all in registers, with every loop unrolled, or all in memory.
 class Workspace {
@@ -39,14 +39,17 @@ Tile invert(Group& group, const MatrixSource& source);
 std::vector<Tile> factor_lu(Group& group, const MatrixSource& source);
 Tile factor_cholesky(Group& group, const MatrixSource& source);
 Tile solve_triangular(Group& group, const ir::op::Linalg& op, const MatrixSource& triangle, const MatrixSource& right);
-std::vector<Tile> factor_qr(Group& group, const MatrixSource& source);
+std::vector<Tile> factor_qr(Group& group, const MatrixSource& source, bool with_q);
 std::vector<Tile> diagonalise(Group& group, const MatrixSource& source, bool with_vectors);
 
-// For a GPU's group that has a lane for each row. The triangular solve needs it to lie within a warp.
+// For a GPU's group that has a lane for each row.
 Tile invert_by_rows(Group& group, const MatrixSource& source);
 std::vector<Tile> factor_lu_by_rows(Group& group, const MatrixSource& source);
+// For a GPU's group and a right side that fits in its registers, and for a right side of many columns.
 Tile solve_triangular_by_rows(Group& group, const ir::op::Linalg& op, const MatrixSource& triangle,
                               const MatrixSource& right);
+Tile solve_triangular_by_columns(Group& group, const ir::op::Linalg& op, const MatrixSource& triangle,
+                                 const MatrixSource& right);
 
 /// The combination of so many terms, which the lanes share out.
 Id reduce(Group& group, ir::Monoid monoid, DType dtype, const Size& extent, const std::function<Id(const Size&)>& term);

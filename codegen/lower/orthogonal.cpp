@@ -50,14 +50,14 @@ void reflect(Group& group, const Tile& vectors, const Reflector& reflector, Tile
   group.barrier();
 }
 
-std::vector<Tile> factor_qr(Group& group, const MatrixSource& source) {
+std::vector<Tile> factor_qr(Group& group, const MatrixSource& source, bool with_q) {
   Builder& b = group.builder();
   const Size rows = source.shape[0];
   const Size columns = source.shape[1];
   const Size rank = ir::min(rows, columns);
   Workspace workspace(group, {source.shape});
   Tile a = workspace.copy(source);
-  Tile q = workspace.identity(a.dtype, {rows, rank});
+  Tile q = with_q ? workspace.identity(a.dtype, {rows, rank}) : Tile{a.dtype, {}, {b.constant(a.dtype, 0)}};
   Tile weights = workspace.allocate(a.dtype, {rank});
 
   workspace.run([&] {
@@ -66,6 +66,7 @@ std::vector<Tile> factor_qr(Group& group, const MatrixSource& source) {
       group.on_first_lane([&] { group.set(weights, {c}, reflector.weight); });
       reflect(group, a, reflector, a, c + 1);
     });
+    if (!with_q) return;
     group.repeat(rank, [&](const Size& k) {
       const Size c = rank - 1 - k;
       reflect(group, a, {c, c, group.get(weights, {c})}, q, c);

@@ -151,45 +151,4 @@ std::vector<Tile> factor_lu_by_rows(Group& group, const MatrixSource& source) {
   return {lu, rows, {lu.dtype, {}, {b.select(is_odd, b.apply(Core::Neg, {one}), one)}}};
 }
 
-// Each lane keeps a row of the right side, and hands it to the others by shuffles once it is solved.
-Tile solve_triangular_by_rows(Group& group, const ir::op::Linalg& op, const MatrixSource& triangle,
-                              const MatrixSource& right) {
-  Builder& b = group.builder();
-  const std::int64_t n = triangle.shape[0].offset();
-  const Size i = b.position(ir::min(group.lane(), n - 1), n - 1);
-  const auto own = [&](const MatrixSource& matrix, const Size& j) {
-    Id entry = 0;
-    group.apart([&] { entry = matrix.element({i, j}); });
-    return entry;
-  };
-  Tuple row;
-  Group::unroll({right.shape[1]}, [&](const Index& j) { row.push_back(b.variable(own(right, j[0]))); });
-  const Id diagonal = op.unit ? b.constant(right.dtype, 1) : own(triangle, i);
-  const Divisor divisor(b, diagonal);
-
-  const auto substitute = [&](const Size& k) {
-    const Size c = op.lower ? k : n - 1 - k;
-    const Id is_unsolved = op.lower ? b.is_less(c, i) : b.is_less(i, c);
-    const Id factor = own(triangle, op.lower ? ir::min(c, i) : ir::max(c, i));
-    for (const Id variable : row) {
-      const Id rest = b.read(variable);
-      const Id solved = b.shuffle(op.unit ? rest : divisor.divide(rest), c, group.lanes());
-      b.assign(variable, b.select(is_unsolved, b.sub(rest, b.mul(factor, solved)), rest));
-    }
-  };
-  b.loop(n - 1, substitute);
-
-  Tile x = group.in_memory(right.dtype, right.shape);
-  group.barrier();
-  b.when(b.is_less(group.lane(), n), [&] {
-    for (std::int64_t j = 0; j < std::ssize(row); ++j) group.set(x, {i, j}, b.div(b.read(row[j]), diagonal));
-  });
-  group.barrier();
-  if (!op.unit) {
-    const Id is_zero = b.cast(b.apply(Core::Equal, {diagonal, b.constant(right.dtype, 0)}), i32);
-    x.failed = b.cast(combine_lanes(group, {ir::Monoid::Max, {i32}}, {is_zero})[0], boolean);
-  }
-  return x;
-}
-
 }  // namespace abreast::codegen

@@ -7,6 +7,7 @@
 
 #include "cost/accesses.h"
 #include "cost/model.h"
+#include "cost/sorts.h"
 #include "ir/build.h"
 
 namespace abreast::codegen {
@@ -21,6 +22,7 @@ double own_cost(const Node& node) {
   if (const auto* scalar = node.as<op::Scalar>()) return scalar->op->cost;
   if (node.as<op::Gather>() != nullptr && std::ssize(node.operands) - 1 == node.operands[0].rank())
     return cost::scattered_load;
+  if (node.as<op::Argsort>() != nullptr) return cost::sorted_key;
   return is_view(node) || node.as<op::Constant>() != nullptr ? 0 : 1;
 }
 
@@ -363,19 +365,12 @@ const op::Loop* as_map(const Node& node) {
 Permuted unpermuted(const Value& value) { return {value, ir::identity_axes(value.rank())}; }
 
 Permuted as_permutation(const Value& value) {
-  Permuted unchanged = unpermuted(value);
-  const auto* view = value.as<op::View>();
-  if (view == nullptr || value.operand(0).rank() != value.rank()) return unchanged;
-  Permuted permuted{value.operand(0), std::vector<ir::AxisMap>(value.rank())};
-  for (int axis = 0; axis < value.rank(); ++axis) {
-    const ir::AxisMap& map = view->axes[axis];
-    const Size& extent = permuted.source.shape()[axis];
-    const bool is_whole = (map.step == 1 && map.offset == Size(0)) || (map.step == -1 && map.offset == extent - 1);
-    if (map.axis == ir::AxisMap::fixed || !is_whole || value.shape()[map.axis] != extent ||
-        permuted.inverse[map.axis].axis != ir::AxisMap::fixed) {
-      return unchanged;
-    }
-    permuted.inverse[map.axis] = {map.offset, axis, map.step};
+  const std::optional<std::vector<int>> order = ir::permutation_of(value, /*may_reverse=*/true);
+  if (!order) return unpermuted(value);
+  Permuted permuted{value.operand(0), {}};
+  for (const int axis : *order) {
+    const ir::AxisMap& map = value.as<op::View>()->axes[axis];
+    permuted.inverse.push_back({map.offset, axis, map.step});
   }
   return permuted;
 }

@@ -68,7 +68,9 @@ Memory Group::reserve(DType dtype, const Size& count_for_block) {
   const Size bytes = ir::ceil_div(count_for_block * width, 4 * alignment) * (4 * alignment);
   const std::optional<std::int64_t> total = (scratch_.shared_bytes + bytes).constant();
   const ir::Target& target = builder_.target();
-  if (!target.is_gpu() || (total && *total <= cost::shared_budget(target))) {
+  // Even one block on a multiprocessor beats scratch memory, if it has several warps for one step.
+  const std::int64_t budget = lanes_ > cost::warp ? target.shared_bytes : cost::shared_budget(target);
+  if (!target.is_gpu() || (total && *total <= budget)) {
     const Size offset = ir::floor_div(scratch_.shared_bytes, width);
     scratch_.shared_bytes = scratch_.shared_bytes + bytes;
     return {.space = Memory::Space::Shared, .dtype = dtype, .offset = offset};

@@ -7,7 +7,9 @@
 
 #include "codegen/lower/evaluator.h"
 #include "codegen/lower/linalg.h"
+#include "codegen/lower/shared_adds.h"
 #include "cost/model.h"
+#include "cost/scatters.h"
 
 namespace abreast::codegen {
 
@@ -113,8 +115,15 @@ void Evaluator::run_scatter(const Task& task) {
   Tile tile =
       taken ? *taken : workspace.copy({patch.dtype(), whole, part(node.operands[0], {}), cost(node.operands[0])});
 
-  // Elements that may land on one place are written by one lane, in order. The others are shared out.
-  const auto apart = patch_shape.begin() + (scatter.unique ? 0 : node.operands[2].rank());
+  // Elements that may land on one place are combined atomically, or else by one lane, in order. The others are shared
+  // out.
+  const auto rows = patch_shape.begin() + node.operands[2].rank();
+  const bool is_atomic =
+      tile.memory && !scatter.unique && scatter.combine != ir::Combine::Set &&
+      has_atomic(b_.target(), scatter.combine, tile.dtype) &&
+      cost::adds_atomically_in_step(b_.target(), b_.facts().magnitude(ir::product({patch_shape.begin(), rows})),
+                                    b_.facts().magnitude(ir::product({rows, patch_shape.end()})), group_.lanes());
+  const auto apart = scatter.unique ? patch_shape.begin() : rows;
   const bool shares_out = tile.memory && group_.lanes() > 1 && apart != patch_shape.end();
   const Shape in_order(patch_shape.begin(), shares_out ? apart : patch_shape.end());
   const auto write_in_order = [&](const Index& rest) {
@@ -124,9 +133,23 @@ void Evaluator::run_scatter(const Task& task) {
       group_.set(tile, place, combine(b_, scatter.combine, group_.get(tile, place), element(patch, index)));
     });
   };
+  // All of a run is loaded before any of it is added, so that the loads can be wide.
+  const auto add_atomically = [&](const std::vector<Size>& positions) {
+    std::vector<std::pair<Index, Id>> run;
+    for (const Size& position : positions) {
+      const Index index = unflatten(position, patch_shape);
+      run.emplace_back(indexed_position(*this, std::span(node.operands).subspan(2), index), element(patch, index));
+    }
+    for (const auto& [place, value] : run) b_.accumulate(tile.memory->at(place), core_of(scatter.combine), value);
+  };
   workspace.run([&] {
     group_.barrier();
-    if (shares_out) {
+    if (is_atomic) {
+      const Size count = ir::product(patch_shape);
+      const double each = b_.facts().magnitude(count) / group_.lanes();
+      group_.spread(count, cost::elements_at_once(b_.target(), each, cost(patch) + cost(node.operands[2])),
+                    add_atomically);
+    } else if (shares_out) {
       group_.for_each({apart, patch_shape.end()}, write_in_order, cost::never_unrolled);
     } else {
       group_.on_first_lane([&] { write_in_order({}); });

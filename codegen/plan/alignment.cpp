@@ -86,7 +86,7 @@ int parallel_axes(Routing& routing, const ir::Scope& scope, const ir::Node& node
     return entries && (*entries <= cost::register_tile || (fills_device && cost::worth_a_tile(*entries))) ? rank - 2
                                                                                                           : rank;
   }
-  if (ir::kind_of(node) == ir::OpKind::Whole && node.as<op::Scatter>() == nullptr) return aligned_axes(node, 0);
+  if (ir::kind_of(node) == ir::OpKind::Whole) return aligned_axes(node, 0);
   return scope.regions.contains(&node) ? 0 : rank;
 }
 

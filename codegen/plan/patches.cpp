@@ -37,7 +37,7 @@ class PatchWriter {
     const Index place = place_of(evaluator, index);
     const Id value = evaluator.element(patch_, index);
     if (is_atomic()) {
-      group.builder().accumulate(whole_.at(place), how_ == ir::Combine::Add ? ir::Core::Add : ir::Core::Max, value);
+      group.builder().accumulate(whole_.at(place), core_of(how_), value);
     } else {
       group.store(whole_, place, combine(group.builder(), how_, group.load(whole_, place), value));
     }
@@ -169,6 +169,8 @@ void Planner::plan_patch(const Unit& unit) {
   const cost::ScatterSplit split = producers.empty() ? scatter_split(routing_, patched.node()) : cost::ScatterSplit{};
   if (split.kind == cost::ScatterSplit::Kind::Tables) {
     scatter_through_tables(patched, split);
+  } else if (split.kind == cost::ScatterSplit::Kind::Runs) {
+    scatter_in_runs(patched, split);
   } else if (split.kind == cost::ScatterSplit::Kind::Owners) {
     scatter_by_owners(patched, split);
   } else {

@@ -120,6 +120,7 @@ class Planner : private Surroundings {
 
   // split_scatters.cpp and radix_sort.cpp
   void scatter_through_tables(const ir::Value& patched, const cost::ScatterSplit& split);
+  void scatter_in_runs(const ir::Value& patched, const cost::ScatterSplit& split);
   void scatter_by_owners(const ir::Value& patched, const cost::ScatterSplit& split);
   void plan_radix_sort(const ir::NodePtr& node);
 

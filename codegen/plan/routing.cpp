@@ -3,8 +3,12 @@
 #include <algorithm>
 
 #include "codegen/lower/inner_reads.h"
+#include "codegen/lower/room.h"
+#include "codegen/lower/shared_adds.h"
 #include "codegen/resident/choice.h"
 #include "cost/model.h"
+#include "cost/sorts.h"
+#include "ir/variation.h"
 
 namespace abreast::codegen {
 
@@ -35,6 +39,28 @@ void for_each_inner_node(const ir::Scope& scope, const ir::Node& node,
     }
   }
 }
+
+namespace {
+
+/// A length that is read from data has the whole tensor for its bound, but the steps of a loop are taken to share that
+/// out. This is the part of a step's parallel work that so falls to the others.
+double work_of_other_steps(Routing& routing, const ir::Scope& scope, const ir::Node& node) {
+  const auto* loop = node.as<op::Loop>();
+  if (loop == nullptr) return 0;
+  const auto is_ragged = [&](const Shape& shape) {
+    const Size elements = ir::product(shape);
+    return ir::varies_in(elements, loop->binder()) && routing.facts().depends_on_data(elements);
+  };
+  double work = 0;
+  for_each_inner_node(scope, node, [&](const ir::Scope& region, const ir::Node& inner) {
+    if (region.regions.contains(&inner)) return;
+    if (is_ragged(inner.types[0].shape) || std::ranges::any_of(inner.operands, is_ragged, &ir::Value::shape))
+      work += routing.parallel_work(region, inner);
+  });
+  return work == 0 ? 0 : work * (1 - (1 / routing.facts().magnitude(loop->trips)));
+}
+
+}  // namespace
 
 ir::Scope Routing::arrange(std::span<const ir::Value> results) {
   facts_.learn_ranges(results);
@@ -88,7 +114,7 @@ bool Routing::deserves_own_lanes(const ir::Scope& scope, const ir::Node& node) {
 
 Route Routing::choose(const ir::Scope& scope, const ir::Node& node) {
   if (node.as<op::Scatter>() != nullptr || is_patch(node)) return Route::Patch;
-  if (node.as<op::Argsort>() != nullptr) return Route::RadixSort;
+  if (sorts_by_digits(node, 1)) return Route::RadixSort;
   if (suits_library(node, 1, {})) return Route::Library;
   if (node.as<op::Prefix>() != nullptr) {
     const Shape& shape = node.types[0].shape;
@@ -124,7 +150,8 @@ Route Routing::plain_route(const ir::Scope& scope, const ir::Node& node) {
                ? Route::Host
                : Route::Kernel;
   }
-  const bool is_wide = parallel_work(scope, node) > cost::device_wide_work(target_);
+  const bool is_wide =
+      parallel_work(scope, node) - work_of_other_steps(*this, scope, node) > cost::device_wide_work(target_);
   const bool calls_library =
       (options_.schedule == Schedule::Device || !target_.is_gpu()) && holds_library_work(scope, node, 1, {});
   if (is_wide || calls_library) return Route::Host;
@@ -177,6 +204,14 @@ bool Routing::suits_library(const ir::Node& node, double steps, const std::vecto
   return cost::library_multiplies(target_, batch, rows, columns, inner);
 }
 
+bool Routing::sorts_by_digits(const ir::Node& node, double steps) {
+  if (node.as<op::Argsort>() == nullptr) return false;
+  const ir::Value& keys = node.operands[0];
+  const double rows = steps * elements({keys.shape().begin(), keys.shape().end() - 1});
+  const auto length = static_cast<double>(room_for(facts_, keys.shape().back()));
+  return !cost::sorts_by_network(target_, ir::byte_width(keys.dtype()), rows, length);
+}
+
 std::int64_t Routing::product_chunk(const ir::Node& product, double steps) {
   const Shape& shape = product.types[0].shape;
   const auto matrix = constant_shape(std::span(shape).last(2));
@@ -188,7 +223,7 @@ std::int64_t Routing::product_chunk(const ir::Node& product, double steps) {
 bool Routing::holds_library_work(const ir::Scope& scope, const ir::Node& node, double steps,
                                  std::vector<ir::Binder> binders) {
   const auto regions = scope.regions.find(&node);
-  if (regions == scope.regions.end()) return node.as<op::Argsort>() != nullptr || suits_library(node, steps, binders);
+  if (regions == scope.regions.end()) return sorts_by_digits(node, steps) || suits_library(node, steps, binders);
   if (const op::Loop* map = as_map(node)) {
     steps *= facts_.magnitude(map->trips);
     binders.push_back(map->binder());
@@ -228,7 +263,9 @@ double Routing::parallel_work(const ir::Scope& scope, const ir::Node& node, bool
   }
   if (const auto* scatter = node.as<op::Scatter>(); scatter != nullptr && is_in_place) {
     // Within a GPU's kernel, all of a block's threads wait while one takes the indices in order.
-    const double waiting = target_.is_gpu() && !scatter->unique ? cost::warp * cost::warp : 0;
+    const bool is_atomic =
+        scatter->combine != ir::Combine::Set && has_atomic(target_, scatter->combine, node.types[0].dtype);
+    const double waiting = target_.is_gpu() && !scatter->unique && !is_atomic ? cost::warp * cost::warp : 0;
     return std::min(elements(node.operands[1].shape()) + (waiting * elements(node.operands[2].shape())),
                     elements(node.types[0].shape));
   }
@@ -271,8 +308,13 @@ bool Routing::fits_in_kernel(const ir::Scope& scope, const ir::Node& node) {
     return std::ranges::all_of(shape,
                                [&](const Size& extent) { return ir::bounds(extent, range_inside).upper.has_value(); });
   };
+  const auto is_long_sort = [&](const ir::Node& holder) {
+    if (holder.as<op::Argsort>() == nullptr) return false;
+    const ir::Value& keys = holder.operands[0];
+    return !facts_.at_most(keys.shape().back(), cost::longest_network_sort(target_, ir::byte_width(keys.dtype())));
+  };
   return std::ranges::all_of(holders, [&](const ir::Node* holder) {
-    return holder->as<op::Argsort>() == nullptr && holder->as<op::Fourier>() == nullptr && !makes_attempts(*holder) &&
+    return !is_long_sort(*holder) && holder->as<op::Fourier>() == nullptr && !makes_attempts(*holder) &&
            std::ranges::all_of(holder->types, is_bounded, &ir::Type::shape) &&
            (holder->as<op::Linalg>() == nullptr || is_bounded(holder->operands[0].shape()));
   });

@@ -63,6 +63,7 @@ class Routing {
   bool overwrites_large_state(const ir::Scope& scope, const ir::Node& node);
   /// For a node inside `steps` steps of maps, which are those of `binders`.
   bool suits_library(const ir::Node& node, double steps, const std::vector<ir::Binder>& binders);
+  bool sorts_by_digits(const ir::Node& node, double steps);
   bool holds_library_work(const ir::Scope& scope, const ir::Node& node, double steps, std::vector<ir::Binder> binders);
   /// Whether the host can bound the size of every tile that the node's regions hold.
   bool fits_in_kernel(const ir::Scope& scope, const ir::Node& node);

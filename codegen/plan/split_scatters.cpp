@@ -1,9 +1,12 @@
 // Long scatters whose elements may meet. Into a small result, each chunk of the patch first goes into a table in its
-// block's shared memory. Into a large one, on the CPU, each core writes only the rows that it owns.
+// block's shared memory. Into a large one, a GPU's warps first sum what they add to one place, and each of a CPU's
+// cores writes only the rows that it owns.
 #include "codegen/plan/split_scatters.h"
 
 #include <algorithm>
 
+#include "codegen/lower/room.h"
+#include "codegen/lower/shared_adds.h"
 #include "codegen/plan/planner.h"
 #include "ir/build.h"
 
@@ -12,12 +15,6 @@ namespace {
 
 namespace op = ir::op;
 using ir::Core;
-
-/// The elements that a table has room for, which is a constant. It is less than twice what is needed.
-std::int64_t room_for(SizeFacts& facts, const Size& elements) {
-  const auto magnitude = static_cast<std::int64_t>(facts.magnitude(elements));
-  return magnitude > 1 && facts.at_most(elements, magnitude / 2) ? magnitude / 2 : magnitude;
-}
 
 /// The axes of the patch that follow those of the indices.
 Shape row_of(const ir::Node& scatter) {
@@ -42,7 +39,18 @@ void visit_in_order(Builder& b, const Shape& shape, const Index& leading, const 
   b.loop(shape[leading.size()], [&](const Size& k) { visit_in_order(b, shape, join(leading, Index{k}), visit); });
 }
 
-Core core_of(ir::Combine how) { return how == ir::Combine::Add ? Core::Add : Core::Max; }
+/// The elements of a part of the patch, which starts at `first` on one axis, each with its place in the flat result.
+AddedElements elements_of(Evaluator& evaluator, const ir::Node& scatter, const Shape& part, std::size_t axis,
+                          const Size& first) {
+  const auto element = [&evaluator, &scatter, part, axis, first](const Size& position) {
+    Index index = unflatten(position, part);
+    index[axis] = index[axis] + first;
+    return std::pair(flatten(place_of(evaluator, scatter, index), scatter.types[0].shape),
+                     evaluator.element(scatter.operands[1], index));
+  };
+  return {scatter.as<op::Scatter>()->combine, ir::product(part), ir::product(row_of(scatter)),
+          ir::product(scatter.types[0].shape), element};
+}
 
 /// What one group makes of its chunk. The copies of an entry lie side by side, and so in different banks.
 class Table {
@@ -83,11 +91,6 @@ class Table {
 };
 
 }  // namespace
-
-bool has_atomic(const ir::Target& target, ir::Combine how, DType dtype) {
-  if (!target.is_gpu()) return dtype != boolean;
-  return ir::byte_width(dtype) >= 4 && (how == ir::Combine::Add || !ir::is_float(dtype));
-}
 
 cost::ScatterSplit scatter_split(Routing& routing, const ir::Node& patched) {
   const auto* scatter = patched.as<op::Scatter>();
@@ -146,7 +149,12 @@ void Planner::scatter_through_tables(const ir::Value& patched, const cost::Scatt
       const Size entry = flatten(place_of(evaluator, node, index), patched.shape());
       table.add(entry, split.lanes == 1 ? index[axis] : Size(0), evaluator.element(patch, index));
     };
-    group.for_each(part, add, cost_of_element(routing_, node));
+    if (split.merges_runs) {
+      add_in_runs(group, elements_of(evaluator, node, part, axis, chunk[0] * length),
+                  [&](const Size& entry, Id sum) { table.add(entry, 0, sum); });
+    } else {
+      group.for_each(part, add, cost_of_element(routing_, node));
+    }
     group.barrier();
     group.spread(entries, 1, [&](const Index& entry) {
       const Id total = table.total(entry[0]);
@@ -178,6 +186,29 @@ void Planner::scatter_through_tables(const ir::Value& patched, const cost::Scatt
           .lanes = 1,
           .bytes = (chunks + 2) * bytes_of(patched.type())});
   release(totals.buffer);
+}
+
+void Planner::scatter_in_runs(const ir::Value& patched, const cost::ScatterSplit& split) {
+  const ir::Value& patch = patched.operand(1);
+  const Memory whole = memories_.at(patched);
+  const Size count = ir::product(patch.shape());
+  const auto add_chunk = [&](Evaluator& evaluator, const Index& chunk) {
+    Builder& b = evaluator.group().builder();
+    const AddedElements all = elements_of(evaluator, patched.node(), patch.shape(), 0, 0);
+    const Size first = chunk[0] * split.amount;
+    b.needs_range(count);
+    add_in_runs(evaluator.group(),
+                {all.how, ir::min(count - first, split.amount), all.width, all.places,
+                 [&](const Size& k) { return all.at(first + k); }},
+                [&](const Size& entry, Id sum) {
+                  b.accumulate(whole.at(unflatten(entry, patched.shape())), core_of(all.how), sum);
+                });
+  };
+  launch({.domain = {ir::ceil_div(count, split.amount)},
+          .step = add_chunk,
+          .summary = "scatter: an atomic for each run of equal indices",
+          .lanes = split.lanes,
+          .bytes = 3 * bytes_of(patch.type())});
 }
 
 // Each place has one owner, which writes to it in the order of the patch. So the number of owners changes no result.

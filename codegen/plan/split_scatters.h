@@ -5,9 +5,6 @@
 
 namespace abreast::codegen {
 
-/// Whether the back end can combine elements that meet, each from a thread of its own.
-bool has_atomic(const ir::Target& target, ir::Combine how, DType dtype);
-
 /// How a patch is shared among processors, if not simply by giving each of its elements a thread.
 cost::ScatterSplit scatter_split(Routing& routing, const ir::Node& patched);
 /// Whether to store the patch for the sake of tables, though the steps that compute it could add it themselves.

@@ -9,6 +9,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "cost/scatters.h"
+#include "ir/op_traits.h"
 #include "passes/loops/cost.h"
 #include "passes/loops/ragged_patches.h"
 #include "passes/loops/ragged_slices.h"
@@ -50,11 +52,28 @@ class Batches {
         target_(target) {}
 
   Value add_to(const Value& total, ir::Assumptions& sizes) const {
-    const std::optional<RaggedSlices> slices = slice_ragged(patch_.parts(ir::as_size(position_)), position_, loop_);
+    const std::optional<RaggedSlices> slices = by_position();
     return slices && can_stack(slices->shared, sizes) ? add_by_position(total, *slices) : add_by_length(total);
   }
 
+  /// Whether the plain loop computes a position in less time than a batch takes to find it.
+  bool is_better_in_turn(ir::Assumptions& sizes) const {
+    const std::optional<RaggedSlices> slices = target_.is_gpu() ? std::nullopt : by_position();
+    if (!slices) return false;
+    Size work = 0;
+    const auto is_in_step = [&](const Node& node) { return node.varies_in(loop_.binder()); };
+    for (const NodePtr& node : ir::reachable(slices->values, is_in_step)) {
+      if (node->as<op::Loop>()) return false;
+      if (!node->types[0].shape.empty()) work = work + ir::additions(*node);
+    }
+    return sizes.at_most(work, cost::search_for_step);
+  }
+
  private:
+  std::optional<RaggedSlices> by_position() const {
+    return slice_ragged(patch_.parts(ir::as_size(position_)), position_, loop_);
+  }
+
   bool can_stack(const Values& values, ir::Assumptions& sizes) const {
     Size row = 0;
     for (const Value& value : values) row = row + ir::product(value.shape());
@@ -188,6 +207,10 @@ std::optional<Values> batched(const Node& node, const Size& lanes, ir::Assumptio
     const std::optional<RaggedSum> sum = find_ragged_sum(loop, dependences, carried);
     // Padding needs some element to be added to.
     if (!sum || !sizes.at_most(1, ir::product(sum->rest.shape()))) continue;
+    const auto is_light = [&](const RaggedPatch& patch) {
+      return Batches(node, patch, context.target).is_better_in_turn(sizes);
+    };
+    if (std::ranges::all_of(sum->patches, is_light)) continue;
     for (const RaggedPatch& patch : sum->patches) patches.emplace_back(carried.states[0], patch);
     rest.states[carried.states[0]].next = sum->rest;
   }

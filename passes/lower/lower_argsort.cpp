@@ -8,7 +8,6 @@
 #include <limits>
 #include <unordered_set>
 
-#include "cost/model.h"
 #include "cost/sorts.h"
 #include "ir/scope.h"
 #include "ir/variation.h"
@@ -30,19 +29,6 @@ Value negated(const Value& a) { return ir::apply(Core::Not, {a}); }
 Value precedes(const Value& a, const Value& b) {
   if (!ir::is_float(a.dtype())) return ir::less(a, b);
   return both(ir::equal(a, a), negated(ir::less_equal(b, a)));
-}
-
-Value order_by_counting(const Value& keys) {
-  const int last = keys.rank();
-  const Size& length = keys.shape().back();
-  const Value own = repeated(keys, last, length);
-  const Value other = ir::transposed(own);
-  const Value row = ir::positions(own.shape(), last - 1);
-  const Value column = ir::positions(own.shape(), last);
-  const Value is_before = ir::select(ir::less(column, row), negated(precedes(own, other)), precedes(other, own));
-  const Value ranks = ir::reduce(Monoid::Sum, {ir::cast(is_before, i64)}, 1)[0];
-  const Value has_rank = ir::equal(repeated(ranks, last - 1, length), row);
-  return ir::reduce(Monoid::Sum, {ir::select(has_rank, column, ir::zeros(column.type()))}, 1)[0];
 }
 
 /// Two neighbouring sorted runs within flat keys. The right one may be empty.
@@ -129,27 +115,29 @@ bool can_be_batched(const Node& node, ir::Assumptions& sizes) {
   return std::ranges::all_of(ir::reachable(map->outputs, is_in_step), is_regular) && sizes.at_most(1, map->trips);
 }
 
+bool suits_network(const Node& sort, ir::Assumptions& sizes, const ir::Target& target) {
+  const Value& keys = sort.operands[0];
+  return sizes.at_most(keys.shape().back(), cost::longest_network_sort(target, ir::byte_width(keys.dtype())));
+}
+
 /// A radix sort takes several kernels, so no kernel can hold the loops around it.
 bool suits_radix(const Node& sort, std::span<const Node* const> loops, ir::Assumptions& sizes,
                  const ir::Target& target) {
   const Value& keys = sort.operands[0];
-  const Size& length = keys.shape().back();
-  if (!sizes.at_most(cost::shortest_radix_sort(target, ir::byte_width(keys.dtype())), length) ||
-      !sizes.at_most(length, std::numeric_limits<std::int32_t>::max())) {
-    return false;
-  }
+  if (!sizes.at_most(keys.shape().back(), std::numeric_limits<std::int32_t>::max())) return false;
   return loops.empty() || sizes.at_most(cost::keys_to_serialise_loop(target), ir::product(keys.shape())) ||
          (loops.size() == 1 && can_be_batched(*loops[0], sizes));
 }
 
-/// The sorts that a radix sort would not suit, in some place where they are evaluated.
+/// The sorts that neither would suit, in some place where they are evaluated.
 std::unordered_set<const Node*> sorts_to_lower(const Program& program, ir::Assumptions& sizes,
                                                const ir::Target& target) {
   std::unordered_set<const Node*> sorts;
   std::vector<const Node*> loops;
   const std::function<void(const ir::Scope&)> visit = [&](const ir::Scope& scope) {
     for (const NodePtr& node : scope.nodes) {
-      if (node->as<op::Argsort>() && !suits_radix(*node, loops, sizes, target)) sorts.insert(node.get());
+      if (node->as<op::Argsort>() && !suits_network(*node, sizes, target) && !suits_radix(*node, loops, sizes, target))
+        sorts.insert(node.get());
       const auto regions = scope.regions.find(node.get());
       if (regions == scope.regions.end()) continue;
       if (node->as<op::Loop>()) loops.push_back(node.get());
@@ -169,8 +157,7 @@ Program lower_argsort(const Program& program, ir::Assumptions& sizes, const ir::
     if (!sorts.contains(&original)) return std::nullopt;
     const Value& operand = node->operands[0];
     const Value keys = operand.dtype() == boolean ? ir::cast(operand, u8) : operand;
-    const bool is_short = sizes.at_most(keys.shape().back(), cost::longest_counted_sort(target));
-    return Values{is_short ? order_by_counting(keys) : order_by_merging(keys, sizes)};
+    return Values{order_by_merging(keys, sizes)};
   });
 }
 

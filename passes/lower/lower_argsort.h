@@ -6,8 +6,8 @@
 
 namespace abreast::passes {
 
-/// Writes Argsort as a stable merge sort, or for a short axis as a count of the elements that come before each.
-/// It leaves those that codegen is to sort by digits, whose axis is long and yet has positions that fit in an i32.
+/// Writes Argsort as a stable merge sort, unless codegen can sort it faster: by a network, if its rows fit in fast
+/// memory, or else by digits, in kernels of its own.
 ir::Program lower_argsort(const ir::Program& program, ir::Assumptions& sizes, const ir::Target& target);
 
 }  // namespace abreast::passes

@@ -1,5 +1,6 @@
 #include "passes/lower/lower_linalg.h"
 
+#include <algorithm>
 #include <unordered_set>
 
 #include "ir/extended_range.h"
@@ -54,12 +55,7 @@ Value signed_product(const Factors& a, const Value& product) {
   return ir::select(is_singular, ir::like(product, 0), ir::cast(a.sign, product.dtype()) * product);
 }
 
-Value determinant(const Factors& a) {
-  const Value diagonal = pivots(a);
-  const bool has_partial_products = !(2 - diagonal.shape().back()).is_nonnegative();
-  return signed_product(a, has_partial_products ? ir::rounded(ir::product_of(ir::extended(diagonal)))
-                                                : along_last(Monoid::Product, diagonal));
-}
+Value determinant(const Factors& a) { return signed_product(a, ir::product_in_range(pivots(a))); }
 
 Values log_determinant(const Factors& a) {
   const Value diagonal = pivots(a);
@@ -84,9 +80,9 @@ class Lowering {
   std::optional<Values> operator()(const NodePtr& node, const Node& original) {
     const bool is_inverse = is_linalg(*node, Kind::Inverse) && factored_.contains(original.operands[0]);
     if (!needs_factors(*node) && !is_inverse) return std::nullopt;
-    const Value plain = untransposed(original.operands[0]);
-    const bool by_transpose = plain && factored_.contains(plain) && !is_inverse;
-    const Factors& a = factor(by_transpose ? ir::transposed(node->operands[0]) : node->operands[0]);
+    const Value plain = is_inverse ? Value() : factored_transpose(original.operands[0], node->operands[0]);
+    const bool by_transpose = static_cast<bool>(plain);
+    const Factors& a = factor(by_transpose ? plain : node->operands[0]);
 
     if (is_inverse) return Values{substitute_back(a, ir::cast(permutation_matrix(a), a.lu.dtype()))};
     if (is_linalg(*node, Kind::Det)) return Values{determinant(a)};
@@ -96,6 +92,19 @@ class Lowering {
   }
 
  private:
+  /// The matrix's transpose, if that is factored anyway. Two windows of one tensor may be each other's.
+  Value factored_transpose(const Value& original, const Value& matrix) const {
+    const Value flipped = ir::transposed(matrix);
+    if (const Value plain = untransposed(original); plain && factored_.contains(plain)) return flipped;
+    const auto* view = flipped.as<op::View>();
+    const auto same = std::ranges::find_if(factors_, [&](const auto& entry) {
+      const Value& other = entry.first;
+      return view != nullptr && other != matrix && other.as<op::View>() != nullptr && *other.as<op::View>() == *view &&
+             other.operand(0) == flipped.operand(0) && other.type() == flipped.type();
+    });
+    return same == factors_.end() ? Value() : same->first;
+  }
+
   const Factors& factor(const Value& matrix) {
     const auto [entry, is_new] = factors_.try_emplace(matrix);
     if (is_new) {

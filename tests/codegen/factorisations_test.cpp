@@ -104,12 +104,28 @@ TEST_P(Factorisations, EighKeepsANanToItsOwnMatrix) {
 }
 
 TEST_P(Factorisations, SolvesAndDeterminantsPivot) {
-  for (const std::int64_t n : {9, 16, 24, 33}) {
+  for (const std::int64_t n : {9, 16, 24, 33, 70}) {
     const Expr A = tensor("A", f64, {{}, n, n}), B = tensor("B", f64, {{}, n, 2});
     const auto step = [](Expr a, Expr b) {
       return std::vector{solve(a, b), solve(transpose(a), transpose(b)[0]), det(a)};
     };
     checked({A, B}, map(step, {.sequences = {A, B}}), {random_tensor({21, n, n}), random_tensor({21, n, 2})}, {}, 1e-8);
+  }
+}
+
+TEST_P(Factorisations, TriangularSolvesTakeAnyNumberOfColumns) {
+  constexpr int n = 37;
+  std::vector<Entry> entries(9, [](int i, int j) { return i == j ? 9 + i : noise(i, j); });
+  entries[4] = [](int i, int j) { return i == 35 && j == 35 ? 0 : 1; };
+  for (const std::int64_t columns : {1, 3, 41}) {
+    const Expr A = tensor("A", f64, {{}, n, n}), B = tensor("B", f64, {n, columns});
+    const auto step = [&](Expr a) {
+      return std::vector{solve_triangular(a, B, {.lower = true}), solve_triangular(a, B, {.lower = false})};
+    };
+    for (const Schedule schedule : kernel_schedules()) {
+      checked({A, B}, map(step, {.sequences = {A}}), {symmetric_matrices(f64, n, entries), random_tensor({n, columns})},
+              {.schedule = schedule});
+    }
   }
 }
 

@@ -1,7 +1,9 @@
 // Long scatters whose elements meet, against the interpreter.
+#include <algorithm>
 #include <cmath>
 
 #include "tests/codegen/checked.h"
+#include "tests/codegen/planned.h"
 
 namespace abreast::support {
 namespace {
@@ -42,6 +44,37 @@ TEST_P(LongScatters, AddRows) {
              whole_numbers({count, width}, 9, f32)},
             {}, 0);
   }
+}
+
+TEST_P(LongScatters, AddRunsOfEqualIndices) {
+  const Expr z = matrix("z"), i = vector("i", i64), w = matrix("w");
+  for (const auto& [bins, count, width] :
+       {std::array{30000, 70001, 1}, {400, 20001, 3}, {3000, 9001, 20}, {1100, 400001, 1}}) {
+    std::vector<double> sorted = values_of(whole_numbers({count}, bins, i64));
+    std::ranges::sort(sorted);
+    checked(
+        {z, i, w}, {inc_subtensor(z[i], w)},
+        {whole_numbers({bins, width}, 9, f64), tensor_of(i64, {count}, sorted), whole_numbers({count, width}, 9, f64)},
+        {}, 0);
+  }
+}
+
+TEST_P(LongScatters, InAStepShareTheirElementsAmongItsLanes) {
+  const Expr i = matrix("i", i64), w = tensor("w", f32, {symbolic, symbolic, 2});
+  const auto histogram = [](Expr places, Expr weights) { return inc_subtensor(zeros({20, 2}, f32)[places], weights); };
+  const Expr histograms = scan(histogram, {.sequences = {i, w}});
+  const std::vector<Tensor> arguments = {whole_numbers({13, 301}, 20, i64), whole_numbers({13, 301, 2}, 9, f32)};
+  for (const Schedule schedule : {Schedule::thread, Schedule::subwarp, Schedule::warp, Schedule::block})
+    checked({i, w}, {histograms}, arguments, {.schedule = schedule}, 0);
+}
+
+TEST_F(GpuPlan, AScatterInAStepIsMadeOnceAndNotForEachElementOfItsResult) {
+  const Expr i = matrix("i", i64);
+  const auto seconds = [&](int bins) {
+    const Expr counts = each(i, [&](Expr places) { return inc_subtensor(zeros({bins}, f32)[places], 1); });
+    return plan({{i, {4000, 5000}}}, {counts}).seconds;
+  };
+  EXPECT_LT(seconds(1000), 4 * seconds(10));
 }
 
 TEST_P(LongScatters, TakeIndicesOfSeveralAxes) {

@@ -31,7 +31,8 @@ TEST(Simplify, FloatIdentitiesKeepNanAndTheSignOfZero) {
       {[](const Value& x) { return ir::stop_gradient(x); }, "stop_gradient", 0},
       {[](const Value& x) { return ir::select(ir::less(number(1), number(2)), x, -x); }, "select", 0},
   };
-  for (const double exponent : {0.0, 1.0, 2.0, 3.0, 4.0, 0.5, -0.5, 1.5, -1.0, -2.0}) {
+  for (const double exponent :
+       {0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 0.5, -0.5, 1.5, -1.5, 2.5, -2.5, 3.5, -1.0, -2.0, -3.0, -4.0}) {
     identities.push_back({[=](const Value& x) { return ir::apply("power", {x, number(exponent)}); }, "power", 0});
   }
   for (const Identity& identity : identities) {
@@ -287,14 +288,26 @@ TEST(PreferSolve, OnlyWhereTheInverseHasNoOtherUse) {
   EXPECT_EQ(inverses_in({ir::matmul(inverse, b), inverse}), 1);
 }
 
-TEST(LowerArgsort, IsStableWithNanLast) {
+TEST(PinExtents, PinsTheShortRowsOfLargeTensorsOnly) {
+  const Value x = symbolic("x", 2);
+  const Program row_sums = {{x}, ir::reduce(Monoid::Sum, {x}, 1)};
+  EXPECT_TRUE(Compiled(row_sums, {noise({9, 3})}).serves({noise({9, 4})}));
+  const Compiled large(row_sums, {noise({30000, 3})});
+  EXPECT_EQ(large.only("reduce")->operands[0].shape()[1], Size(3));
+  EXPECT_TRUE(large.serves({noise({40000, 3})}));
+}
+
+TEST(LowerArgsort, MergesStablyWithNanLastWhereTheLengthIsData) {
   const Value x = symbolic("x", 2);
   for (const std::int64_t length : {0, 1, 7, 32, 33, 70}) {
     ir::Array keys = noise({2, length}, 4);
     for (std::int64_t k = 0; k < keys.count(); ++k) {
       keys.set(k, Literal::real(f64, k % 9 == 2 ? not_a_number : std::round(keys.get(k).to_real())));
     }
-    EXPECT_EQ(Compiled({{x}, {ir::argsort(x)}}, {keys}).count("argsort"), 0);
+    const Value row = ir::pick(x, 0, 0);
+    const Size numbers = ir::as_size(sum_all(ir::cast(ir::equal(row, row), i64)));
+    EXPECT_EQ(Compiled({{x}, {ir::argsort(ir::slice(x, 1, 0, numbers))}}, {keys}).count("argsort"), 0);
+    EXPECT_EQ(Compiled({{x}, {ir::argsort(x)}}, {keys}).count("argsort"), 1);
   }
 }
 

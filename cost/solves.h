@@ -1,0 +1,17 @@
+// How the lanes of a group share a triangular solve. Sizes given as doubles are magnitudes, as in model.h.
+#pragma once
+
+#include <cstdint>
+
+#include "ir/target.h"
+
+namespace abreast::cost {
+
+enum class Substitution : std::uint8_t {
+  Together,   // all lanes subtract one row from the others, in memory
+  ByRows,     // a warp's lanes hold the rows in registers, which needs constant extents
+  ByColumns,  // each lane takes columns of its own
+};
+Substitution substitution(const ir::Target& target, double order, double columns, bool is_constant, int lanes);
+
+}  // namespace abreast::cost
