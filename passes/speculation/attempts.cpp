@@ -176,12 +176,19 @@ class Attempts {
     }
   }
 
-  /// The states after those steps. A last one tells if any has strayed.
-  Values advance(const Size& first, const Size& end, Values states) const {
+  /// The states after those steps. A last one tells if any has strayed. A warm-up leaves it and the totals as they are.
+  Values advance(const Size& first, const Size& end, const Value& is_warm_up, Values states) const {
     op::Loop steps = ir::begin_loop(ir::max(end - first, 0), ir::types_of(states));
     HarmlessStep::Results step = step_.at(first + step_index(steps), steps.states);
     steps.next = std::move(step.next);
-    steps.next.push_back(either(steps.states.back(), step.strayed));
+    steps.next.push_back(either(steps.states.back(), both(negated(is_warm_up), step.strayed)));
+    Values before, after;
+    for (const Total& total : totals_) {
+      before.push_back(steps.states[total.state]);
+      after.push_back(steps.next[total.state]);
+    }
+    if (!totals_.empty()) after = ir::cond(is_warm_up, before, after);
+    for (std::size_t k = 0; k < totals_.size(); ++k) steps.next[totals_[k].state] = after[k];
     steps.role = Role::Chunks;
     return ir::loop(std::move(steps), std::move(states));
   }
@@ -208,12 +215,7 @@ class Attempts {
     for (const int k : checked_) {
       if (ir::is_float(states[k].dtype())) states[k] = ir::select(nudges, nudged(states[k], initial[k]), states[k]);
     }
-    const auto forget_warm_up = [&](std::size_t k) {
-      states[k] = ir::select(is(phases.index, Body), initial[k], states[k]);
-    };
-    for (const Total& total : totals_) forget_warm_up(total.state);
-    forget_warm_up(states.size() - 1);
-    phases.next = advance(first, end, std::move(states));
+    phases.next = advance(first, end, ir::less(phases.index, integer(+Body)), std::move(states));
     for (const int k : noted_) phases.outputs.push_back(phases.next[k]);
     phases.role = Role::Chunks;
 
@@ -238,7 +240,7 @@ class Attempts {
             .checked = checked_,
             .last_steps = last_steps_,
             .earlier = earlier,
-            .most_reach = choose(ir::less(integer(length_), integer(recent_steps)), +Distant, +Recent)};
+            .most_reach = +Recent + ir::min(ir::max(recent_steps - length_, 0), 1)};
   }
 
   /// As an i64 scalar. The first chunk has no join, and nor has one that is idle.
