@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cost/model.h"
+#include "ir/counts.h"
 #include "ir/size_intricate.h"
 #include "ir/size_samples.h"
 
@@ -10,16 +11,6 @@ namespace abreast::codegen {
 namespace {
 
 constexpr std::int64_t greatest_magnitude = std::int64_t{1} << 26;
-
-/// Whether the value counts the true elements of a mask.
-bool is_count(const ir::Value& value) {
-  const auto* reduce = value.as<ir::op::Reduce>();
-  if (reduce == nullptr || reduce->monoid != ir::Monoid::Sum || value.rank() != 0 || value.dtype() != i64) return false;
-  const ir::Value* term = &value.operand(0);
-  while (term->as<ir::op::View>() != nullptr || term->as<ir::op::Reshape>() != nullptr) term = &term->operand(0);
-  const auto* scalar = term->as<ir::op::Scalar>();
-  return scalar != nullptr && scalar->op->core == ir::Core::Cast && term->operand(0).dtype() == boolean;
-}
 
 }  // namespace
 
@@ -37,7 +28,7 @@ void SizeFacts::learn_ranges(std::span<const ir::Value> roots) {
       if (loop->until) ranges_[node->id + node->types.size() - 1] = {ir::min(loop->trips, 1), loop->trips};
     } else if (const auto* index = node->as<ir::op::Index>()) {
       ranges_[node->id] = {Size(0), index->bound - index->window};
-    } else if (is_count(first)) {
+    } else if (ir::is_count(first)) {
       ranges_[node->id] = {Size(0), ir::product(first.operand(0).shape())};
     }
   }

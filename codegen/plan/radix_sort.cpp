@@ -17,7 +17,7 @@ void Planner::plan_radix_sort(const ir::NodePtr& node) {
   const cost::RadixPlan plan =
       cost::plan_radix_sort(routing_.target(), facts_.magnitude(length), ir::byte_width(key_type.dtype));
   const bool is_one_chunk = facts_.at_most(length, plan.chunk);
-  const Size chunks = is_one_chunk ? Size(1) : ir::ceil_div(length, plan.chunk);
+  const Size chunks = is_one_chunk ? ir::min(length, 1) : ir::ceil_div(length, plan.chunk);
   const Shape domain = join(rows, Index{chunks});
 
   // The keys are computed once, since two kernels that rounded differently would disagree on the counts.

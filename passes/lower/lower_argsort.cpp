@@ -9,6 +9,7 @@
 #include <unordered_set>
 
 #include "cost/sorts.h"
+#include "ir/counts.h"
 #include "ir/scope.h"
 #include "ir/variation.h"
 #include "passes/support/graph.h"
@@ -120,11 +121,22 @@ bool suits_network(const Node& sort, ir::Assumptions& sizes, const ir::Target& t
   return sizes.at_most(keys.shape().back(), cost::longest_network_sort(target, ir::byte_width(keys.dtype())));
 }
 
+/// The most that a length can be, whatever the data.
+std::optional<Size> longest(const Size& length, const ir::Assumptions& sizes) {
+  const auto range_of = [&](const ir::Symbol& symbol) -> std::optional<ir::Bounds> {
+    if (sizes.estimate(Size(symbol))) return std::nullopt;
+    const Value value = ir::value_of(symbol);
+    return ir::is_count(value) ? ir::Bounds{0, ir::product(value.operand(0).shape())} : ir::Bounds{};
+  };
+  return ir::bounds(length, range_of).upper;
+}
+
 /// A radix sort takes several kernels, so no kernel can hold the loops around it.
 bool suits_radix(const Node& sort, std::span<const Node* const> loops, ir::Assumptions& sizes,
                  const ir::Target& target) {
   const Value& keys = sort.operands[0];
-  if (!sizes.at_most(keys.shape().back(), std::numeric_limits<std::int32_t>::max())) return false;
+  const std::optional<Size> length = loops.empty() ? longest(keys.shape().back(), sizes) : keys.shape().back();
+  if (!length || !sizes.at_most(*length, std::numeric_limits<std::int32_t>::max())) return false;
   return loops.empty() || sizes.at_most(cost::keys_to_serialise_loop(target), ir::product(keys.shape())) ||
          (loops.size() == 1 && can_be_batched(*loops[0], sizes));
 }

@@ -86,6 +86,17 @@ TEST_P(Sorts, EndAnywhereInAChunk) {
   }
 }
 
+TEST_P(Sorts, TakeWhatAMaskSelects) {
+  const Expr x = vector("x", f32), least = scalar("least", f32);
+  for (const std::int64_t length : {20, 300, 9000, 40000}) {
+    for (const double limit : {-0.5, 2.0}) {
+      const Compiled f =
+          checked({x, least}, {sort(x[x > least])}, {random_tensor({length}, f32), tensor_of(f32, {}, {limit})}, {}, 0);
+      EXPECT_THAT(f.function().ir(), HasSubstr("argsort"));
+    }
+  }
+}
+
 TEST_P(Sorts, KeepEqualKeysInPlace) {
   const Expr x = vector("x", f32);
   for (const double key : {0.0, not_a_number}) {

@@ -297,7 +297,7 @@ TEST(PinExtents, PinsTheShortRowsOfLargeTensorsOnly) {
   EXPECT_TRUE(large.serves({noise({40000, 3})}));
 }
 
-TEST(LowerArgsort, MergesStablyWithNanLastWhereTheLengthIsData) {
+TEST(LowerArgsort, MergesStablyWithNanLastWhereTheLengthHasNoBound) {
   const Value x = symbolic("x", 2);
   for (const std::int64_t length : {0, 1, 7, 32, 33, 70}) {
     ir::Array keys = noise({2, length}, 4);
@@ -305,7 +305,8 @@ TEST(LowerArgsort, MergesStablyWithNanLastWhereTheLengthIsData) {
       keys.set(k, Literal::real(f64, k % 9 == 2 ? not_a_number : std::round(keys.get(k).to_real())));
     }
     const Value row = ir::pick(x, 0, 0);
-    const Size numbers = ir::as_size(sum_all(ir::cast(ir::equal(row, row), i64)));
+    const Size numbers = ir::as_size(sum_all(ir::select(
+        ir::equal(row, row), ir::full(row.shape(), Literal::integer(i64, 1)), ir::zeros({i64, row.shape()}))));
     EXPECT_EQ(Compiled({{x}, {ir::argsort(ir::slice(x, 1, 0, numbers))}}, {keys}).count("argsort"), 0);
     EXPECT_EQ(Compiled({{x}, {ir::argsort(x)}}, {keys}).count("argsort"), 1);
   }
