@@ -1,6 +1,7 @@
 #include "codegen/kernel/dead_code.h"
 
 #include <algorithm>
+#include <unordered_map>
 
 namespace abreast::codegen::kernel {
 namespace {
@@ -24,7 +25,9 @@ void list_body(const Kernel& kernel, const Body& body, std::vector<Id>& order) {
 
 std::vector<bool> find_live(const Kernel& kernel) {
   // Beyond its operands, an instruction needs the For or If around it; a variable, its assignments; a For, its Breaks.
-  std::vector<std::vector<Id>> needs(kernel.instructions.size());
+  constexpr Id none = -1;
+  std::vector<Id> around(kernel.instructions.size(), none);
+  std::unordered_map<Id, std::vector<Id>> needs;
   std::vector<Id> pending;
   for (const Id id : instructions_in_order(kernel)) {
     const Instruction& instruction = kernel[id];
@@ -33,7 +36,7 @@ std::vector<bool> find_live(const Kernel& kernel) {
     if (instruction.code == Code::Assign) needs[instruction.operands[0]].push_back(id);
     for (const Body* body : {&instruction.body, &instruction.otherwise}) {
       for (const Id inner : *body) {
-        needs[inner].push_back(id);
+        around[inner] = id;
         if (kernel[inner].code == Code::Break) needs[id].push_back(inner);
       }
     }
@@ -44,8 +47,11 @@ std::vector<bool> find_live(const Kernel& kernel) {
     pending.pop_back();
     if (live[id]) continue;
     live[id] = true;
-    pending.insert(pending.end(), kernel[id].operands.begin(), kernel[id].operands.end());
-    pending.insert(pending.end(), needs[id].begin(), needs[id].end());
+    for (const Id operand : kernel[id].operands) pending.push_back(operand);
+    if (around[id] != none) pending.push_back(around[id]);
+    if (const auto more = needs.find(id); more != needs.end()) {
+      pending.insert(pending.end(), more->second.begin(), more->second.end());
+    }
   }
   return live;
 }
