@@ -5,7 +5,6 @@
 #include "abreast/derivatives.h"
 #include "abreast/elementwise.h"
 #include "abreast/grad.h"
-#include "abreast/reductions.h"
 #include "abreast/scan.h"
 #include "abreast/tensor.h"
 #include "frontend/ops/items.h"
@@ -16,7 +15,7 @@ namespace abreast::frontend {
 namespace {
 
 /// Each is used only where it converges in about a hundred.
-constexpr int most_terms = 256;
+constexpr int most_terms = 250;
 constexpr double negligible = 0x1p-56;
 
 Expr real(double value) { return constant(value, f64); }
@@ -87,19 +86,32 @@ Expr continued_fraction(const Expr& first, const std::function<Multiplier(const 
 
 Expr integral(const std::function<Expr(const Expr& t)>& integrand, const Expr& end) {
   using Rule = boost::math::quadrature::gauss<double, 30>;
-  std::vector<double> nodes;
-  std::vector<double> weights;
-  for (std::size_t k = 0; k < Rule::abscissa().size(); ++k) {
-    for (const int side : {-1, 1}) {
-      nodes.push_back((1 + side * Rule::abscissa()[k]) / 2);
-      weights.push_back(Rule::weights()[k] / 2);
-    }
+  const std::size_t half = Rule::abscissa().size();
+  std::vector<double> nodes(2 * half);
+  std::vector<double> weights(2 * half);
+  for (std::size_t k = 0; k < half; ++k) {
+    nodes[half - 1 - k] = (1 - Rule::abscissa()[k]) / 2;
+    nodes[half + k] = (1 + Rule::abscissa()[k]) / 2;
+    weights[half - 1 - k] = weights[half + k] = Rule::weights()[k] / 2;
   }
-  return end * sum(constant(Tensor::from(weights)) * integrand(end * constant(Tensor::from(nodes))));
+  // As a sum it would be unrolled, or would draw several lanes to each element, though most never come here.
+  const auto step = [&](const Expr& node, const Expr& weight, const Expr& total) {
+    const Expr term = weight * integrand(end * node);
+    return until(!(term > negligible * total), total + term);
+  };
+  return end * foldl(step, {.sequences = {constant(Tensor::from(nodes)), constant(Tensor::from(weights))},
+                            .outputs_info = {real(0)},
+                            .name = "Gauss's rule"});
 }
 
+// Its derivative is stated, since the chain rule through Horner's takes ten times the code.
 Expr polynomial(const Expr& x, const std::vector<double>& coefficients) {
-  return wrap(ir::formula::polynomial(unwrap(x), coefficients));
+  if (coefficients.size() == 1) return real(coefficients[0]);
+  std::vector<double> derived;
+  for (std::size_t k = 1; k < coefficients.size(); ++k) derived.push_back(static_cast<double>(k) * coefficients[k]);
+  const ir::Value at = unwrap(x);
+  return wrap(ir::stop_gradient(ir::formula::polynomial(at, coefficients)) +
+              ir::apply("zero_with_slope", {at, ir::formula::polynomial(at, derived)}));
 }
 
 }  // namespace abreast::frontend

@@ -41,7 +41,8 @@ Expr series(const std::function<Multiplier(const Expr& k)>& factor, const std::f
 Expr continued_fraction(const Expr& first, const std::function<Multiplier(const Expr& k)>& numerator,
                         const std::function<Expr(const Expr& k)>& denominator);
 
-/// From 0 to `end`, by Gauss's rule. That is exact to rounding for a bell that falls by 20 digits on the way.
+/// Of a positive function, from 0 to `end`, by Gauss's rule. That is exact to rounding for a bell that falls by 20
+/// digits on the way.
 Expr integral(const std::function<Expr(const Expr& t)>& integrand, const Expr& end);
 
 /// With the constant term first.

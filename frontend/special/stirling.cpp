@@ -15,6 +15,9 @@ std::vector<double> stirling_series() {
 }
 constexpr int shift = 10;
 
+/// The coefficients of (a + 1) (a + 2) ... (a + 9).
+std::vector<double> rising_product() { return {362880, 1026576, 1172700, 723680, 269325, 63273, 9450, 870, 45, 1}; }
+
 /// stirling_error(b + a) - stirling_error(b), by Horner's rule for divided differences.
 Expr change_of_stirling_error(const Expr& a, const Expr& b) {
   const Expr u = 1 / (b + a);
@@ -35,15 +38,10 @@ Expr stirling_error(const Expr& a) {
   const Expr is_small = a < shift;
   const Expr small = where(is_small, a, 1);
   const Expr raised = where(is_small, a + shift, a);
-  Expr rising = 1;
-  Expr power = 1;
-  for (int k = 1; k < shift; ++k) {
-    rising *= small + k;
-    power *= small + shift;
-  }
+  const Expr power = square(square(square(small + shift))) * (small + shift);
   const Expr lift = where(small < 1e-100, 0x1p600, 1.0);  // keeps the quotient and its derivative in range
   const Expr log_ratio = log((small + shift) / (small * lift)) + where(small < 1e-100, 600 * std::numbers::ln2, 0);
-  const Expr from_shift = (small + 0.5) * log_ratio + log(power / rising) - shift;
+  const Expr from_shift = (small + 0.5) * log_ratio + log(power / polynomial(small, rising_product())) - shift;
   const Expr inverse = 1 / raised;
   return inverse * polynomial(inverse * inverse, stirling_series()) + where(is_small, from_shift, 0);
 }

@@ -48,9 +48,16 @@ class Chooser {
     return steps_.needs_prefix() || (!steps_.has_products() && !fills_device(loop_.trips));
   }
 
+  /// The derivative of a loop with `until` takes as many steps as that did, and so no more than its bound.
+  const Size& most_steps() const {
+    const ir::Symbol* count = loop_.trips.symbol();
+    const auto* counted = count != nullptr && count->nonnegative ? ir::value_of(*count).as<op::Loop>() : nullptr;
+    return counted != nullptr ? counted->trips : loop_.trips;
+  }
+
   std::string_view why_not_across_steps() {
     if (reaches(sizes_, lanes_, steps_.loops_to_stay_whole())) return "the map around it already fills the device";
-    if (!reaches(sizes_, loop_.trips, steps_.steps_to_pay())) return "they are too few to gain from it";
+    if (!reaches(sizes_, most_steps(), steps_.steps_to_pay())) return "they are too few to gain from it";
     return steps_.needs_large_history() ? "that would store a large history" : "";
   }
 

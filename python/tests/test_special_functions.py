@@ -143,3 +143,10 @@ def test_slopes_of_bessel_functions_at_zero_and_far_out():
     assert_all_close(
         [i0e, i1e, j1[:-1], j1_twice[:-1]], [ive0, ive1, sp.jvp(1, x[:-1]), sp.jvp(1, x[:-1], 2)], 1e-11, 0
     )
+
+
+def test_the_slope_of_a_series_stays_a_plain_loop():
+    a, x = ab.scalar("a"), ab.scalar("x")
+    f = ab.function([a, x], ab.grad(ab.gammainc(a, x), a), device="cpu")
+    assert f(1.0, 1.0) == pytest.approx(-0.431729710634899)
+    assert "prefix scan" not in f.explain()
