@@ -18,6 +18,8 @@ constexpr double instruction_latency = 3;
 constexpr double exchange = 700, meeting = 1900, each_member = 5;
 /// Bytes in a cycle for each multiprocessor: from the far cache, and from memory with a resident kernel's few threads.
 constexpr double far_rate = 20, memory_rate = 10, far_cache_bytes = 240e3;
+/// The most that one multiprocessor takes in a cycle, and what one thread has under way at once.
+constexpr double lone_rate = 56, bytes_in_flight = 64;
 constexpr int vector_bytes = 16, register_bytes = 4, registers = 1 << 16;
 
 std::int64_t divide_up(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
@@ -68,19 +70,25 @@ class Pricer {
     for (const auto& tensor : step_.tensors)
       tensor_bytes += places(tensor.has_rows, tensor.columns) * real(tensor.column_bytes);
     const double spilled = std::max(1 - ((real(target_.shared_bytes) - shared_bytes_) / (tensor_bytes + 1)), 0.0);
+    // The blocks share among them what idle multiprocessors leave.
+    const double idle = real(target_.processors) / (layout_.members * layout_.teams);
     double cycles = 0;
     for (const ResidentStep::Sweep& sweep : step_.sweeps) {
       const double count = places(sweep.has_rows, sweep.columns);
       const double lanes = sweep.takes_a_warp ? warp : 1;
       const double work = sweep.work / lanes;
       const double rounds = std::ceil(count * lanes / layout_.threads);
-      const bool waits = spilled > 0 || sweep.takes_a_warp || (rounds > most_unrolled_rounds && sweep.outer_bytes > 0);
-      const double chain = (work * instruction_latency) + (waits ? far_latency : shared_latency);
+      // What is read across members is also written to where they can read it.
+      const double across = layout_.members > 1 ? 2 * sweep.across_bytes : 0;
+      const double bytes = std::max(spilled * sweep.own_bytes, across) + sweep.outer_bytes;
+      const bool is_loaded_ahead = rounds <= most_unrolled_rounds && !sweep.takes_a_warp && bytes == sweep.outer_bytes;
+      const double waits =
+          bytes == 0 || (is_loaded_ahead && bytes <= bytes_in_flight) ? 0 : std::ceil(bytes / lanes / bytes_in_flight);
+      const double chain = (work * instruction_latency) + shared_latency + (waits * far_latency);
       const double issue = std::ceil(count * lanes / warp / schedulers) * work * slowdown(target_, step_.is_f64);
-      const double bytes = count * ((spilled * sweep.own_bytes) + sweep.outer_bytes);
-      const bool is_cached = (spilled * tensor_bytes) + (count * sweep.outer_bytes) <
-                             far_cache_bytes * target_.processors / (layout_.members * layout_.teams);
-      cycles += std::max({rounds * chain, issue, bytes / (is_cached ? far_rate : memory_rate)});
+      const bool is_cached = (spilled * tensor_bytes) + (count * sweep.outer_bytes) < far_cache_bytes * idle;
+      const double rate = std::min((is_cached ? far_rate : memory_rate) * idle, lone_rate);
+      cycles += std::max({rounds * chain, issue, count * bytes / rate});
     }
     return cycles;
   }
@@ -88,12 +96,13 @@ class Pricer {
   /// Gives each matrix registers in proportion to its size.
   std::optional<double> hold_matrices() {
     shared_bytes_ = real(step_.totals * shared_bytes_a_total);
-    for (const ResidentStep::Product& product : step_.products) held_bytes_ += bytes_of(product);
+    for (const ResidentStep::Product& product : step_.products) held_bytes_ += product.twin ? 0 : bytes_of(product);
     const double room = real(held_words(layout_.threads) * register_bytes);
     if (held_bytes_ > room * layout_.threads) return std::nullopt;
     double cycles = 0;
     for (const ResidentStep::Product& product : step_.products) {
-      const std::optional<HeldMatrix> matrix = best_matrix(product, room * bytes_of(product) / held_bytes_);
+      const std::optional<HeldMatrix> matrix =
+          product.twin ? layout_.matrices[*product.twin] : best_matrix(product, room * bytes_of(product) / held_bytes_);
       if (!matrix) return std::nullopt;
       layout_.matrices.push_back(*matrix);
       cycles += product_cycles(product, *matrix);
@@ -207,9 +216,6 @@ Totals totals_of(const ResidentStep& step, double work) {
 }  // namespace
 
 std::optional<ResidentLayout> resident_layout(const ir::Target& target, const ResidentStep& step, double trips) {
-  const auto seconds = [&](const ResidentLayout& layout) {
-    return layout.setup_seconds + (trips * layout.step_seconds);
-  };
   std::optional<ResidentLayout> best;
   for (const int members : team_sizes(target, step)) {
     const std::int64_t most_teams = step.rows_mix ? 1 : target.processors / members;
@@ -222,7 +228,7 @@ std::optional<ResidentLayout> resident_layout(const ir::Target& target, const Re
         const auto teams = static_cast<int>(std::min(most_teams, divide_up(step.rows, rows)));
         const std::optional<ResidentLayout> layout =
             Pricer(target, step, {.threads = threads, .members = members, .teams = teams, .rows = rows}).price();
-        if (layout && (!best || seconds(*layout) < seconds(*best))) best = layout;
+        if (layout && (!best || layout->seconds(trips) < best->seconds(trips))) best = layout;
         if (layout || rows == 1 || step.rows_mix) break;
       }
     }
@@ -244,7 +250,7 @@ double single_block_step_seconds(const ir::Target& target, const ResidentStep& s
   constexpr double phase = 350, instructions_a_cycle = 56;
   const Totals totals = totals_of(step, work);
   const double issue = totals.work * slowdown(target, step.is_f64) / instructions_a_cycle;
-  return (((step.phases + step.totals) * phase) + std::max(issue, totals.bytes / (2 * far_rate))) * cycle_seconds;
+  return (((step.phases + step.totals) * phase) + std::max(issue, totals.bytes / lone_rate)) * cycle_seconds;
 }
 
 std::int64_t largest_held_matrix(const ir::Target& target) {

@@ -17,14 +17,17 @@ struct ResidentStep {
   struct Sweep {
     bool has_rows = false;
     std::int64_t columns = 1;
-    /// Of one column: instructions, the bytes of the step's own tensors, and those of others.
-    double work = 0, own_bytes = 0, outer_bytes = 0;
+    /// Of one column: instructions, the bytes of the step's own tensors, the part of those that other columns have, and
+    /// the bytes of tensors from outside the loop.
+    double work = 0, own_bytes = 0, across_bytes = 0, outer_bytes = 0;
     bool takes_a_warp = false;
   };
   /// Each row times a matrix that does not change, of `depth` rows and `bands` times `columns` columns.
   struct Product {
     std::int64_t depth = 1, columns = 1;
     int bands = 1, element_bytes = 4;
+    /// An earlier product with the same matrix, whose registers serve this one too.
+    std::optional<std::size_t> twin = std::nullopt;
   };
   struct Tensor {
     bool has_rows = false;
@@ -61,6 +64,8 @@ struct ResidentLayout {
   std::vector<HeldMatrix> matrices = {};
   /// Before the first step, and for each.
   double setup_seconds = 0, step_seconds = 0;
+
+  double seconds(double trips) const { return setup_seconds + (trips * step_seconds); }
 };
 
 /// The fastest. Nothing, if the matrices do not fit in the GPU's registers.

@@ -15,6 +15,9 @@ inline constexpr int most_stencil_nodes = 256;
 /// The fewest steps that repay cutting the state into tiles and joining it again.
 inline constexpr std::int64_t least_stencil_steps = 16;
 
+/// The instructions that fetch an element of what differs from step to step, such as a history.
+inline constexpr double gathered_each_step = 30;
+
 struct Stencil {
   /// For each axis of the states.
   std::vector<double> extents;

@@ -38,9 +38,8 @@ void Planner::plan_resident_loop(const ir::NodePtr& node) {
                                   .description = built.kernel.summary};
   plan.kernels.push_back(
       {backend_for(routing_.target())->emit(built.kernel), built.kernel.threads, choice.layout.members > 1});
-  compiled_.launches.push_back(
-      {.title = fmt::format("kernel {}: {}", launch.kernel, built.kernel.summary),
-       .seconds = choice.layout.setup_seconds + (facts_.estimate(loop.trips) * choice.layout.step_seconds)});
+  compiled_.launches.push_back({.title = fmt::format("kernel {}: {}", launch.kernel, built.kernel.summary),
+                                .seconds = choice.layout.seconds(facts_.estimate(loop.trips))});
   if (!node->name.empty()) {
     compiled_.launches.back().loops = {node->name};
     compiled_.remarks.push_back(

@@ -1,27 +1,11 @@
 #include "codegen/resident/choice.h"
 
 #include <algorithm>
-#include <bit>
+
+#include "codegen/rounded_sizes.h"
 
 namespace abreast::codegen::resident {
 namespace {
-
-/// The size if it is constant, or else the next of 1, 2, 3, 4, 6, 8, 12 and so on, with that range guarded. Magnitudes
-/// are too coarse for a kernel that has one block on each multiprocessor.
-std::int64_t rounded_up(const Size& size, SizeFacts& facts) {
-  if (const std::optional<std::int64_t> exact = size.constant()) return *exact;
-  const std::int64_t value = facts.assumptions().estimate(size).value_or(1);
-  std::int64_t below = 0;
-  std::int64_t rounded = 1;
-  while (rounded < value) {
-    below = rounded;
-    rounded +=
-        std::max<std::int64_t>(static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(rounded))) / 2, 1);
-  }
-  facts.assumptions().add_guard(rounded - size);
-  facts.assumptions().add_guard(size - below - 1);
-  return rounded;
-}
 
 cost::ResidentStep::Sweep sweep_of(const Step& step, std::span<const Task> tasks, SizeFacts& facts) {
   // To find a place, and to test it.
@@ -37,6 +21,7 @@ cost::ResidentStep::Sweep sweep_of(const Step& step, std::span<const Task> tasks
     const bool is_plain_copy = !task.defines && version != step.versions.end();
     sweep.work += is_plain_copy ? task.cut.bands : task.work;
     sweep.own_bytes += task.own_bytes;
+    sweep.across_bytes += task.across_bytes;
     sweep.outer_bytes += task.outer_bytes + (task.output ? task.cut.bands * ir::byte_width(task.value.dtype()) : 0);
   }
   return sweep;
@@ -55,6 +40,7 @@ cost::ResidentStep profile_of(const Step& step, SizeFacts& facts) {
                                tensor.is_multiplied});
     profile.is_f64 = profile.is_f64 || (tensor.value.dtype() == f64 && !tensor.is_scalar());
   }
+  std::vector<const Task*> products;
   for (const Phase& phase : step.phases) {
     profile.phases += phase.kind != Kind::Scalars ? 1 : 0;
     profile.totals += phase.kind == Kind::Totals ? static_cast<int>(phase.tasks.size()) : 0;
@@ -63,8 +49,11 @@ cost::ResidentStep profile_of(const Step& step, SizeFacts& facts) {
     for (const Task& task : phase.tasks) {
       if (phase.kind == Kind::Totals) profile.sweeps.push_back(sweep_of(step, {&task, 1}, facts));
       if (phase.kind != Kind::Products) continue;
-      profile.products.push_back(
-          {task.factors->depth, task.cut.period.offset(), task.cut.bands, ir::byte_width(task.value.dtype())});
+      auto& product = profile.products.emplace_back(cost::ResidentStep::Product{
+          task.factors->depth, task.cut.period.offset(), task.cut.bands, ir::byte_width(task.value.dtype())});
+      const auto twin = std::ranges::find_if(products, [&](const Task* earlier) { return are_twins(*earlier, task); });
+      if (twin != products.end()) product.twin = twin - products.begin();
+      products.push_back(&task);
     }
     const auto is_sent = [](const Task& task) { return task.factors->moves_whole_tensor; };
     profile.exchanges += phase.kind == Kind::Products && std::ranges::any_of(phase.tasks, is_sent) ? 1 : 0;
@@ -78,22 +67,27 @@ cost::ResidentStep profile_of(const Step& step, SizeFacts& facts) {
 std::shared_ptr<Choice> choose(const ir::Scope& scope, const ir::Node& loop, Rival rival, double work,
                                const ir::Target& target, SizeFacts& facts) {
   if (!target.is_gpu() || work < cost::least_resident_work) return nullptr;
+  const double trips = facts.magnitude(loop.as<ir::op::Loop>()->trips);
+  std::optional<double> least;
+  std::shared_ptr<Choice> best;
   for (const bool holds_matrices : {true, false}) {
     std::optional<Step> step = study_step(scope, loop, holds_matrices, target, facts);
-    if (!step) return nullptr;
-    const double trips = facts.magnitude(step->loop().trips);
+    if (!step) break;
     const cost::ResidentStep profile = profile_of(*step, facts);
+    if (!least) {
+      least = trips * (rival == Rival::HostLoop ? cost::launched_step_seconds(target, profile, work)
+                                                : cost::single_block_step_seconds(target, profile, work));
+    }
     const std::optional<cost::ResidentLayout> layout = cost::resident_layout(target, profile, trips);
-    if (!layout) continue;
-    const double other = rival == Rival::HostLoop ? cost::launched_step_seconds(target, profile, work)
-                                                  : cost::single_block_step_seconds(target, profile, work);
-    if (layout->setup_seconds + (trips * layout->step_seconds) >= trips * other) return nullptr;
-    std::vector<std::int64_t> periods;
-    periods.reserve(profile.tensors.size());
-    for (const auto& tensor : profile.tensors) periods.push_back(tensor.columns);
-    return std::make_shared<Choice>(std::move(*step), *layout, std::move(periods));
+    if (layout && layout->seconds(trips) < *least) {
+      least = layout->seconds(trips);
+      std::vector<std::int64_t> periods(profile.tensors.size());
+      std::ranges::transform(profile.tensors, periods.begin(), &cost::ResidentStep::Tensor::columns);
+      best = std::make_shared<Choice>(Choice{std::move(*step), *layout, std::move(periods)});
+    }
+    if (best || profile.products.empty()) break;
   }
-  return nullptr;
+  return best;
 }
 
 }  // namespace abreast::codegen::resident

@@ -13,7 +13,7 @@ Id balanced_sum(Builder& b, std::span<const Id> terms) {
 
 }  // namespace
 
-HeldProduct::HeldProduct(Team& team, const Task& task, const cost::HeldMatrix& layout, const Group::Element& matrix)
+HeldProduct::HeldProduct(Team& team, const Task& task, const cost::HeldMatrix& layout)
     : team_(team), b_(team.builder()), task_(task), factors_(*task.factors), layout_(layout) {
   const Size thread = b_.position(ir::min(team.thread(), layout.threads() - 1), layout.threads() - 1);
   const Shape grid = {layout.row_groups, layout.slices, layout.groups, layout.lanes};
@@ -23,20 +23,6 @@ HeldProduct::HeldProduct(Team& team, const Task& task, const cost::HeldMatrix& l
 
   const DType dtype = task.value.dtype();
   const Id zero = b_.constant(dtype, 0);
-  const Cut& cut = task.cut;
-  const Size share = team.share(cut.period);
-  const Size columns = cut.period * cut.bands;
-  for (int k = 0; k < layout.run; ++k) {
-    const Size depth = b_.position(ir::min(depth_of(k), factors_.depth - 1), factors_.depth - 1);
-    for (int c = 0; c < layout.width; ++c) {
-      const Index local = unflatten(group_ * layout.width + c, Shape{cut.bands, share});
-      const Size column = local[0] * cut.period + team.member() * share + local[1];
-      const Index index = cut.index(0, b_.position(ir::min(column, columns - 1), columns - 1));
-      const Id weight = matrix(factors_.in_fixed(index, depth));
-      weights_.push_back(b_.select(b_.is_less(depth_of(k), factors_.depth), weight, zero));
-    }
-  }
-
   const std::int64_t rows = team.layout().rows;
   staged_ = team.reserve_shared(dtype, {rows, layout.padded_depth()});
   partial_sums_ = team.reserve_shared(dtype, {rows, layout.slices, layout.padded_columns()});
@@ -47,6 +33,23 @@ HeldProduct::HeldProduct(Team& team, const Task& task, const cost::HeldMatrix& l
     element.offset = element.offset + position;
     b_.when(b_.is_less(position, count), [&] { b_.store(element, zero); });
   });
+}
+
+void HeldProduct::load_matrix(const Group::Element& matrix) {
+  const Cut& cut = task_.cut;
+  const Size share = team_.share(cut.period);
+  const Size columns = cut.period * cut.bands;
+  for (int k = 0; k < layout_.run; ++k) {
+    const Size depth = b_.position(ir::min(depth_of(k), factors_.depth - 1), factors_.depth - 1);
+    for (int c = 0; c < layout_.width; ++c) {
+      const Index local = unflatten(group_ * layout_.width + c, Shape{cut.bands, share});
+      const Size column = local[0] * cut.period + team_.member() * share + local[1];
+      const Index index = cut.index(0, b_.position(ir::min(column, columns - 1), columns - 1));
+      const Id weight = matrix(factors_.in_fixed(index, depth));
+      weights_.push_back(
+          b_.select(b_.is_less(depth_of(k), factors_.depth), weight, b_.constant(task_.value.dtype(), 0)));
+    }
+  }
 }
 
 // Neighbouring lanes read neighbouring 16 bytes of a row.

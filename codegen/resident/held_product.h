@@ -8,10 +8,14 @@ namespace abreast::codegen::resident {
 
 class HeldProduct {
  public:
-  /// Loads the matrix.
-  HeldProduct(Team& team, const Task& task, const cost::HeldMatrix& layout, const Group::Element& matrix);
+  HeldProduct(Team& team, const Task& task, const cost::HeldMatrix& layout);
 
-  /// Copies the team's rows of the moving factor to shared memory. `moving` is given the place of a row as well.
+  const Task& task() const { return task_; }
+  /// One of these comes before the loop.
+  void load_matrix(const Group::Element& matrix);
+  void share_matrix(const HeldProduct& twin) { weights_ = twin.weights_; }
+
+  /// Copies the team's rows of the moving factor to shared memory.
   void stage(bool is_sent, const std::function<Id(const Index&)>& moving);
   /// The block must wait before this, and after it.
   void multiply();

@@ -66,8 +66,15 @@ class Lowering {
     for (const Phase& phase : step_.phases) {
       if (phase.kind != Kind::Products) continue;
       for (const Task& task : phase.tasks) {
-        products.try_emplace(task.value.id(), team_, task, *layout++,
-                             [&](const Index& index) { return element_alone(task.factors->fixed, index); });
+        HeldProduct product(team_, task, *layout++);
+        const auto twin =
+            std::ranges::find_if(products, [&](const auto& earlier) { return are_twins(earlier.second.task(), task); });
+        if (twin != products.end()) {
+          product.share_matrix(twin->second);
+        } else {
+          product.load_matrix([&](const Index& index) { return element_alone(task.factors->fixed, index); });
+        }
+        products.emplace(task.value.id(), std::move(product));
       }
     }
     return products;

@@ -228,6 +228,7 @@ class Study {
     task.reads.push_back({version, is_own});
     // Neighbours find one another's elements in the near cache.
     if (!tensor.is_scalar()) task.own_bytes += ir::byte_width(tensor.value.dtype());
+    if (!is_own) task.across_bytes += ir::byte_width(tensor.value.dtype());
   }
 
   void probe(Task& task) {
@@ -355,6 +356,11 @@ Index Factors::in_moving(Index in_product, const Size& k) const {
 Index Factors::in_fixed(Index in_product, const Size& k) const {
   in_product.end()[is_left ? -1 : -2] = k;
   return in_product;
+}
+
+bool are_twins(const Task& a, const Task& b) {
+  return a.factors && b.factors && a.factors->fixed == b.factors->fixed && a.factors->is_left == b.factors->is_left &&
+         a.cut.has_places_of(b.cut);
 }
 
 // A meeting that new versions need may serve the old ones too, so those come second.

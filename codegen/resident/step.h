@@ -55,9 +55,12 @@ struct Task {
   std::optional<int> tensor = std::nullopt, output = std::nullopt;
   std::optional<Factors> factors = std::nullopt;
   std::vector<Read> reads = {};
-  /// For one place: instructions, and the bytes of the step's tensors and of others.
-  double work = 0, own_bytes = 0, outer_bytes = 0;
+  /// For one place, as in cost::ResidentStep::Sweep.
+  double work = 0, own_bytes = 0, across_bytes = 0, outer_bytes = 0;
 };
+
+/// Whether two products have the same matrix, and share out its columns alike.
+bool are_twins(const Task& a, const Task& b);
 
 struct Phase {
   Kind kind = Kind::Elements;

@@ -98,7 +98,7 @@ Value StencilView::from_outside(const Value& value, const Window& window) {
   if (now.rank() == 0) return ir::broadcast(now, shape());
   if (!std::ranges::all_of(now.shape(), [&](const Size& extent) { return facts_.at_most(1, extent); }))
     return refuse(value);
-  ++work_;
+  work_ += source.node().varies_in(loop_.binder()) ? cost::gathered_each_step : 1;
   return inner_part(remembered(gathered_[now], window, [&] {
     other_bytes_ += ir::byte_width(now.dtype());
     Values places;

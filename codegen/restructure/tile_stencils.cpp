@@ -6,7 +6,7 @@
 #include "codegen/resident/choice.h"
 #include "codegen/restructure/passes.h"
 #include "codegen/restructure/stencil_view.h"
-#include "codegen/typical_sizes.h"
+#include "codegen/rounded_sizes.h"
 #include "cost/stencils.h"
 #include "ir/build.h"
 #include "ir/rewrite.h"
@@ -162,7 +162,9 @@ bool may_be_stencil(const ir::Scope& body, const op::Loop& loop, SizeFacts& fact
     return !takes_whole_tensors(*inner) && !ir::varies_in(inner->types[0].shape, loop.binder());
   };
   const auto is_alike = [&](const Value& state) { return state.shape() == shape; };
-  const auto has_elements = [&](const Size& extent) { return facts.at_most(1, extent); };
+  const auto has_elements = [&](const Size& extent) {
+    return facts.assumptions().estimate(extent) && facts.at_most(1, extent);
+  };
   return !shape.empty() && shape.size() <= most_axes && std::ranges::all_of(loop.states, is_alike) &&
          std::ranges::all_of(body.nodes, is_plain) && facts.at_most(cost::register_tile + 1, ir::product(shape)) &&
          std::ranges::all_of(shape, has_elements) && facts.at_most(cost::least_stencil_steps, loop.trips);
@@ -175,7 +177,7 @@ std::optional<cost::Stencil> as_stencil(const op::Loop& loop, SizeFacts& facts) 
   if (!try_step(trial, loop, tile)) return std::nullopt;
   cost::Stencil stencil{
       .extents = {}, .reach = trial.reach(), .other_bytes = trial.other_bytes(), .work = trial.work()};
-  for (const Size& extent : shape) stencil.extents.push_back(std::max(TypicalSizes(facts)(extent), 1.0));
+  for (const Size& extent : shape) stencil.extents.push_back(static_cast<double>(rounded_up(extent, facts)));
   for (const Value& state : loop.states) {
     stencil.bytes += ir::byte_width(state.dtype());
     stencil.widest = std::max(stencil.widest, ir::byte_width(state.dtype()));

@@ -61,7 +61,8 @@ def test_gradient_of_lstm(fixed):
 def test_layers_with_a_time_of_their_own():
     def flow(first, second, y):
         def step(y, t):
-            return [y + 0.1 * ab.tanh(y @ first + t) @ second, t + 0.1]
+            halfway = y + 0.05 * ab.tanh(y @ first + t) @ second
+            return [y + 0.1 * ab.tanh(halfway @ first + t) @ second, t + 0.1]
 
         return ab.foldl(step, outputs_info=[y, ab.zeros((), y.dtype)], n_steps=30)
 
