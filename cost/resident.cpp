@@ -11,6 +11,8 @@ namespace abreast::cost {
 namespace {
 
 constexpr double cycle_seconds = 1 / 1.75e9;
+/// In seconds: one launch among many, and the host's wait for a value.
+constexpr double next_launch = 2.2e-6, read_back = 14e-6;
 constexpr double schedulers = 4, block_barrier = 40, shared_latency = 30, shuffle_latency = 26, far_latency = 500;
 /// From one instruction of a thread to its next, where few are independent.
 constexpr double instruction_latency = 3;
@@ -237,12 +239,12 @@ std::optional<ResidentLayout> resident_layout(const ir::Target& target, const Re
 }
 
 double launched_step_seconds(const ir::Target& target, const ResidentStep& step, double work) {
-  constexpr double launch = 2.2e-6, read_back = 14e-6, launched_far_rate = 32, launched_memory_rate = 14;
+  constexpr double launched_far_rate = 32, launched_memory_rate = 14;
   const Totals totals = totals_of(step, work);
   const double bytes = totals.bytes / target.processors;
   const double issue = totals.work * slowdown(target, step.is_f64) / (target.processors * schedulers * warp);
   const double cycles = std::max(issue, bytes / (bytes < far_cache_bytes ? launched_far_rate : launched_memory_rate));
-  return ((step.phases + step.totals) * launch) + (step.may_stop ? read_back : 0) + (cycles * cycle_seconds);
+  return ((step.phases + step.totals) * next_launch) + (step.may_stop ? read_back : 0) + (cycles * cycle_seconds);
 }
 
 // Its block was chosen with no regard to the step's latency, keeps tensors in memory, and loads its matrices anew.
@@ -252,6 +254,9 @@ double single_block_step_seconds(const ir::Target& target, const ResidentStep& s
   const double issue = totals.work * slowdown(target, step.is_f64) / instructions_a_cycle;
   return (((step.phases + step.totals) * phase) + std::max(issue, totals.bytes / lone_rate)) * cycle_seconds;
 }
+
+// Each state and result takes about one more, to be copied.
+double host_region_seconds(double launches) { return read_back + ((launches + 2) * next_launch); }
 
 std::int64_t largest_held_matrix(const ir::Target& target) {
   constexpr int threads = 256;

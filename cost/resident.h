@@ -75,6 +75,9 @@ std::optional<ResidentLayout> resident_layout(const ir::Target& target, const Re
 double launched_step_seconds(const ir::Target& target, const ResidentStep& step, double work);
 double single_block_step_seconds(const ir::Target& target, const ResidentStep& step, double work);
 
+/// What the host adds by running a branch or a step of so many launches, and reading a condition back.
+double host_region_seconds(double launches);
+
 /// A step with less work takes one block less time than a resident kernel's barriers do.
 inline constexpr double least_resident_work = 2048;
 /// The most bands of a tensor, whose elements one thread computes together, and the most nodes of a step.

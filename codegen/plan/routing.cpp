@@ -138,6 +138,20 @@ bool Routing::stays_resident(const ir::Scope& scope, const ir::Node& node, Route
          nullptr;
 }
 
+bool Routing::holds_resident_loop(const ir::Scope& scope, const ir::Node& node) {
+  if (!target_.is_gpu()) return false;
+  return std::ranges::any_of(scope.regions.at(&node), [&](const ir::Scope& region) {
+    const auto launches =
+        std::ranges::count_if(region.nodes, [](const ir::NodePtr& inner) { return takes_whole_tensors(*inner); });
+    return std::ranges::any_of(region.nodes, [&](const ir::NodePtr& inner) {
+      if (!region.regions.contains(inner.get()) || as_map(*inner) != nullptr) return false;
+      if (of(region, *inner) != Route::Resident)
+        return of(region, *inner) == Route::Host && holds_resident_loop(region, *inner);
+      return resident_choice(*inner).saved_seconds > cost::host_region_seconds(static_cast<double>(launches));
+    });
+  });
+}
+
 Route Routing::plain_route(const ir::Scope& scope, const ir::Node& node) {
   const auto* loop = node.as<op::Loop>();
   if (!fits_in_kernel(scope, node) || (loop != nullptr && loop->role == op::Loop::Role::Rounds)) return Route::Host;
@@ -154,7 +168,7 @@ Route Routing::plain_route(const ir::Scope& scope, const ir::Node& node) {
       parallel_work(scope, node) - work_of_other_steps(*this, scope, node) > cost::device_wide_work(target_);
   const bool calls_library =
       (options_.schedule == Schedule::Device || !target_.is_gpu()) && holds_library_work(scope, node, 1, {});
-  if (is_wide || calls_library) return Route::Host;
+  if (is_wide || calls_library || holds_resident_loop(scope, node)) return Route::Host;
   return overwrites_large_state(scope, node) ? Route::Patch : Route::Kernel;
 }
 

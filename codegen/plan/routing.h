@@ -58,6 +58,8 @@ class Routing {
   /// The route that a loop or cond has if it does not stay resident.
   Route plain_route(const ir::Scope& scope, const ir::Node& node);
   bool stays_resident(const ir::Scope& scope, const ir::Node& node, Route otherwise);
+  /// Whether a loop within the node gains more by staying resident than it costs the host to run what is around it.
+  bool holds_resident_loop(const ir::Scope& scope, const ir::Node& node);
   bool deserves_own_lanes(const ir::Scope& scope, const ir::Node& node);
   bool is_patch(const ir::Node& update);
   bool overwrites_large_state(const ir::Scope& scope, const ir::Node& node);

@@ -68,26 +68,25 @@ std::shared_ptr<Choice> choose(const ir::Scope& scope, const ir::Node& loop, Riv
                                const ir::Target& target, SizeFacts& facts) {
   if (!target.is_gpu() || work < cost::least_resident_work) return nullptr;
   const double trips = facts.magnitude(loop.as<ir::op::Loop>()->trips);
-  std::optional<double> least;
-  std::shared_ptr<Choice> best;
+  std::optional<double> otherwise;
   for (const bool holds_matrices : {true, false}) {
     std::optional<Step> step = study_step(scope, loop, holds_matrices, target, facts);
     if (!step) break;
     const cost::ResidentStep profile = profile_of(*step, facts);
-    if (!least) {
-      least = trips * (rival == Rival::HostLoop ? cost::launched_step_seconds(target, profile, work)
-                                                : cost::single_block_step_seconds(target, profile, work));
+    if (!otherwise) {
+      otherwise = trips * (rival == Rival::HostLoop ? cost::launched_step_seconds(target, profile, work)
+                                                    : cost::single_block_step_seconds(target, profile, work));
     }
     const std::optional<cost::ResidentLayout> layout = cost::resident_layout(target, profile, trips);
-    if (layout && layout->seconds(trips) < *least) {
-      least = layout->seconds(trips);
+    if (layout && layout->seconds(trips) < *otherwise) {
       std::vector<std::int64_t> periods(profile.tensors.size());
       std::ranges::transform(profile.tensors, periods.begin(), &cost::ResidentStep::Tensor::columns);
-      best = std::make_shared<Choice>(Choice{std::move(*step), *layout, std::move(periods)});
+      return std::make_shared<Choice>(
+          Choice{std::move(*step), *layout, std::move(periods), *otherwise - layout->seconds(trips)});
     }
-    if (best || profile.products.empty()) break;
+    if (profile.products.empty()) break;
   }
-  return best;
+  return nullptr;
 }
 
 }  // namespace abreast::codegen::resident

@@ -13,6 +13,8 @@ struct Choice {
   cost::ResidentLayout layout;
   /// For each of the step's tensors, the most columns that a band has in the calls that the plan serves.
   std::vector<std::int64_t> periods;
+  /// Over the loop's other form.
+  double saved_seconds = 0;
 };
 
 /// What the loop would otherwise be.

@@ -33,7 +33,8 @@ class Lowering {
   /// Gives the kernel's loop over the steps.
   std::optional<Id> run() {
     team_.take_turns([&](const Size& turn) {
-      stamps_before_ = b_.mul(b_.cast(b_.index(turn), u32), b_.cast(b_.integer(loop_.trips + 1), u32));
+      const Id stamps_a_turn = b_.add(b_.cast(b_.integer(loop_.trips), u32), b_.constant(u32, 1));
+      stamps_before_ = b_.mul(b_.cast(b_.index(turn), u32), stamps_a_turn);
       start_states();
       finish_states(run_steps());
     });
@@ -90,7 +91,9 @@ class Lowering {
     return totals;
   }
 
-  Moment after(const Size& steps) { return {steps, b_.add(stamps_before_, b_.cast(b_.index(steps + 1), u32))}; }
+  Moment after(const Size& steps) {
+    return {steps, b_.add(b_.add(stamps_before_, b_.constant(u32, 1)), b_.cast(b_.index(steps), u32))};
+  }
 
   std::optional<Id> supply(const Value& value, const Index& index) {
     if (visit_.task == nullptr) return std::nullopt;

@@ -162,8 +162,10 @@ TEST_P(Planning, AShortArgmaxTakesTheFirstTieOrNan) {
 TEST_P(Planning, ALoopWithLargeStepsRunsFromTheHost) {
   const auto step = [&](Expr h) { return until(mean(abs(h)) < 0.01, tanh(dot(h, W) / 16)); };
   const Expr history = scan(step, {.outputs_info = {X}, .n_steps = 50, .name = "decay"});
-  const Compiled f = checked({X, W}, {history}, {random_tensor({64, 100}), random_tensor({100, 100})});
+  const std::vector<Tensor> arguments = {random_tensor({64, 100}), random_tensor({100, 100})};
+  const Compiled f = checked({X, W}, {history}, arguments, {.disabled_passes = {"resident_loops"}});
   EXPECT_THAT(f.function().explain(), HasSubstr("launched across the device"));
+  checked({X, W}, {history}, arguments);
 }
 
 TEST_P(Planning, ALargeBranchIsChosenByTheHost) {

@@ -17,13 +17,14 @@ class ResidentLoops : public GpuPlan {
     return plan({{W, {width, width}}, {X, {batch, width}}, {stacked, {200, batch, width}}}, {states}, options);
   }
 
-  Planned relaxation(std::int64_t length) const {
+  static Expr relaxed(const Expr& start, std::int64_t most_steps = 1000) {
     const auto step = [](Expr u) {
       const Expr next = (roll(u, 1) + roll(u, -1)) / 2;
       return until(max(abs(next - u)) < 1e-6, next);
     };
-    return plan({{x, {length}}}, {reduce(step, {.outputs_info = {x}, .n_steps = 1000})});
+    return reduce(step, {.outputs_info = {start}, .n_steps = most_steps});
   }
+  Planned relaxation(std::int64_t length) const { return plan({{x, {length}}}, {relaxed(x)}); }
 
   static bool is_cooperative(const Planned& planned) {
     return std::ranges::any_of(planned.plan.kernels, &runtime::KernelSource::is_cooperative);
@@ -66,6 +67,16 @@ TEST_F(ResidentLoops, TestTheirEndOnTheDevice) {
     EXPECT_THAT(planned.remarks, HasSubstr(resident));
     EXPECT_THAT(planned.remarks, Not(HasSubstr("back to the host")));
   }
+}
+
+TEST_F(ResidentLoops, MayStandInABranchOrALoopThatOneBlockCouldRun) {
+  EXPECT_THAT(plan({{x, {20'000}}}, {cond(x[0] > 0, relaxed(x), x)}).remarks, HasSubstr(resident));
+  const Expr outer = reduce([](Expr u) { return relaxed(u) * u; }, {.outputs_info = {x}, .n_steps = 10});
+  EXPECT_THAT(plan({{x, {20'000}}}, {outer}).remarks, HasSubstr(resident));
+}
+
+TEST_F(ResidentLoops, MayHaveTheGreatestCountOfSteps) {
+  EXPECT_THAT(plan({{x, {20'000}}}, {relaxed(x, INT64_MAX)}).remarks, HasSubstr(resident));
 }
 
 TEST_F(ResidentLoops, LeaveSmallStepsToOneGroupAndHugeOnesToTheHost) {

@@ -65,7 +65,8 @@ TEST_P(Explain, AKernelHasItsSourceLineIfThatWasRecorded) {
 TEST_P(Explain, AStepThatWaitsForItsConditionSaysSo) {
   const Expr x = tensor("x", f64, {4000000});
   const auto halve = [](Expr h) { return until(max(h) < 1, h / 2); };
-  EXPECT_THAT(explained({x}, {foldl(halve, {.outputs_info = {x}, .n_steps = 100})}),
+  const Expr last = foldl(halve, {.outputs_info = {x}, .n_steps = 100});
+  EXPECT_THAT(compile({x}, {last}, {.disabled_passes = {"resident_loops"}}).function().explain(),
               HasSubstr("a step reads its `until` back to the host"));
 }
 
