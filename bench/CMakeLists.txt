@@ -5,7 +5,8 @@ find_package(Python3 REQUIRED COMPONENTS Interpreter)
 add_library(bench_worker OBJECT contenders/worker.cpp)
 
 add_executable(bench_abreast contenders/abreast_worker.cpp contenders/abreast_programs.cpp
-                             contenders/abreast_applied.cpp contenders/abreast_long.cpp contenders/abreast_wide.cpp)
+                             contenders/abreast_applied.cpp contenders/abreast_long.cpp contenders/abreast_products.cpp
+                             contenders/abreast_wide.cpp)
 target_compile_definitions(bench_abreast PRIVATE ABREAST_VERSION="${PROJECT_VERSION}")
 target_link_libraries(bench_abreast PRIVATE abreast::abreast bench_worker)
 

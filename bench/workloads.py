@@ -6,7 +6,7 @@ from itertools import product
 from math import sqrt
 from typing import Any
 
-from bench import applied_references, long_references, references, wide_references
+from bench import applied_references, long_references, product_references, references, wide_references
 from bench.inputs import (
     ANGLES,
     COUNTING,
@@ -181,6 +181,27 @@ def _signals(scale: Scale) -> Iterator[Workload]:
     yield Workload("fft", references.circular_convolution, inputs, n, target, target, samples=16)
 
 
+def _products(scale: Scale) -> Iterator[Workload]:
+    n, depth = scale.large(16384, quick=40), scale.large(1024, cpu_divisor=1, quick=64)
+    inputs = [Input("f32", (n, depth)), Input("f32", (depth, 512), WEIGHTS)]
+    reference = product_references.rows_times_matrix
+    yield Workload("rows_times_matrix", reference, inputs, n, within(1.1, BEST_PEER), Target(1, JAX))
+
+    n, on_cpu = scale.large(2048, quick=20), Target(2, JAX)
+    inputs = [Input("f32", (1000, 25), WEIGHTS), Input("f32", (1000,), LABELS), *[Input("f32", (n, 25))] * 2]
+    yield Workload("leapfrog", product_references.leapfrog, inputs, n, Target(2.5, JAX), on_cpu, {"steps": 20})
+
+    n, steps, target = scale.large(1024, quick=20), scale.large(100, cpu_divisor=1, quick=5), Target(3, JAX)
+    for width in (48,) if scale.quick else (16, 32, 48, 72):
+        inputs = [*[Input("f32", (width, 3 * width), WEIGHTS)] * 2, Input("f32", (n, steps, width))]
+        yield Workload(f"mapped_gru/{width}", product_references.mapped_gru, inputs, n, target, on_cpu, samples=8)
+
+    n, reference = scale.large(2**20, quick=5000), applied_references.logistic_regression
+    for width in (9,) if scale.quick else (8, 9, 20):
+        inputs = [Input("f32", (n, width)), Input("f32", (n,), LABELS)]
+        yield Workload(f"newton/{width}", reference, inputs, 0, target, on_cpu, {"steps": 10})
+
+
 def _gradients(scale: Scale) -> Iterator[Workload]:
     n, steps = scale.large(16384, quick=32), scale.large(2048, cpu_divisor=1, quick=64)
     inputs = [Input("f64", (n, 3), GARCH_PARAMETERS), Input("f64", (n, steps))]
@@ -318,6 +339,7 @@ def workloads(scale: Scale) -> list[Workload]:
         _arrays,
         _recurrences,
         _linear_algebra,
+        _products,
         _signals,
         _gradients,
         _grids,

@@ -53,20 +53,6 @@ bool is_worth_sharing(double factor_elements) {
   return factor_elements > cached_elements;
 }
 
-bool library_multiplies(const ir::Target& target, double batch, double m, double n, double k) {
-  // A product with a vector reads each element once, so blocking gains nothing.
-  if (m == 1 || n == 1) return false;
-  if (batch >= steps_to_fill(target)) {
-    constexpr Figure<> largest_order = {.gpu = 48, .cpu = 24};
-    return m * n > largest_order.on(target) * largest_order.on(target) && k > unrolled_extent;
-  }
-  if (!target.is_gpu()) return m * n * k >= launch_work(target);
-  // A smaller product costs less than the launch that fusing it with its consumers saves, unless each thread would
-  // have a long sum to itself.
-  constexpr double most_fused_work = 1 << 22, longest_sum = 1024;
-  return batch * m * n * k > most_fused_work || k > longest_sum;
-}
-
 bool library_factorises(const ir::Target& target, Kind kind, DType dtype, double batch, double rows, double columns,
                         double right_sides) {
   constexpr Figure<> few_matrices = {.gpu = 4, .cpu = 7};

@@ -283,7 +283,6 @@ bool distributes_in_chunks(double steps, std::int64_t chunk);
 inline constexpr double largest_forced_order = 128;
 /// Whether steps that share a factor of so many elements are better off as one product.
 bool is_worth_sharing(double factor_elements);
-bool library_multiplies(const ir::Target& target, double batch, double m, double n, double k);
 /// Only a triangular solve has `right_sides`.
 bool library_factorises(const ir::Target& target, ir::op::Linalg::Kind kind, DType dtype, double batch, double rows,
                         double columns, double right_sides);

@@ -84,6 +84,18 @@ def recurrent_net(inputs: Expr, weights: Expr) -> Any:
     return ab.map(lambda xs: ab.foldl(lambda x, h: ab.tanh(weights @ h + x), xs[1:], xs[0]), inputs)
 
 
+def langevin(starts: Expr, data: Expr) -> Any:
+    def step(q: Expr) -> Any:
+        return q - 0.01 * data.T @ ab.sigmoid(data @ q)
+
+    return ab.map(lambda start: ab.foldl(step, None, start, n_steps=10), starts)
+
+
+def newton_step(data: Expr, weights: Expr) -> Any:
+    p = ab.sigmoid(data @ weights)
+    return (data.T * (p * (1 - p))) @ data @ weights + data.T @ p
+
+
 def oscillators(starts: Expr, couplings: Expr) -> Any:
     def trajectory(start: Expr, K: Expr) -> Any:
         return ab.foldl(lambda y: y + 0.01 * (K @ (y + 0.005 * (K @ y)) - y**3), None, start, n_steps=100)
@@ -222,6 +234,24 @@ FAMILIES = {
         lambda series, width: [noise(series, 50, width), noise(width, width, scale=1 / width)],
         lambda series, width: series * width**2,
         {"series": Range(1, 1000, 30_000), "width": Range(2, 12, 200)},
+    ),
+    "two_layers": Family(
+        lambda X, A: ab.map(lambda r: A @ ab.tanh(r @ A), X),
+        lambda rows, width: [noise(rows, width), noise(width, width, scale=1 / width)],
+        lambda rows, width: rows * width**2,
+        {"rows": Range(1, 4000, 200_000), "width": Range(2, 40, 600)},
+    ),
+    "langevin": Family(
+        langevin,
+        lambda chains, rows, width: [noise(chains, width), noise(rows, width, scale=0.1)],
+        lambda chains, rows, width: chains * rows * width,
+        {"chains": Range(1, 500, 10_000), "rows": Range(10, 500, 20_000), "width": Range(2, 20, 200)},
+    ),
+    "newton_step": Family(
+        newton_step,
+        lambda rows, width: [noise(rows, width), noise(width, scale=0.1)],
+        lambda rows, width: rows * width**2,
+        {"rows": Range(100, 100_000, 2_000_000), "width": Range(2, 12, 150)},
     ),
     "oscillators": Family(
         oscillators,

@@ -16,6 +16,7 @@ struct Program {
 using Programs = std::map<std::string, Program (*)(const Job&)>;
 
 Programs core_programs();
+Programs product_programs();
 Programs applied_programs();
 Programs wide_programs();
 Programs long_programs();

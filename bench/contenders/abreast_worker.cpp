@@ -14,8 +14,8 @@ namespace ab = abreast;
 using Tensors = std::vector<ab::Tensor>;
 
 bench::Program program_for(const bench::Job& job) {
-  for (const bench::Programs& programs :
-       {bench::core_programs(), bench::applied_programs(), bench::long_programs(), bench::wide_programs()}) {
+  for (const bench::Programs& programs : {bench::core_programs(), bench::applied_programs(), bench::long_programs(),
+                                          bench::product_programs(), bench::wide_programs()}) {
     if (programs.contains(job.program)) return programs.at(job.program)(job);
   }
   throw std::runtime_error("no program is named " + job.program);

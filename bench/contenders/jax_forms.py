@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from bench.contenders import jax_applied, jax_long, jax_wide
+from bench.contenders import jax_applied, jax_long, jax_products, jax_wide
 from bench.contenders.jax_common import Forms, Value, loop_is_bearable, unrolled
 from bench.contenders.worker import Call, Form, Framework, serve
 from bench.protocol import Array, Job
@@ -230,6 +230,7 @@ PROGRAMS: dict[str, Callable[[Job], Forms]] = {
     "circular_convolution": _only(lambda a, b: jnp.fft.irfft(jnp.fft.rfft(a) * jnp.fft.rfft(b), len(a))),
     "garch_grad": garch_grad,
     "garch_grad_single": lambda _: unrolled(_garch_gradient, (1, 8)),
+    **jax_products.PROGRAMS,
     **jax_applied.PROGRAMS,
     **jax_wide.PROGRAMS,
     **jax_long.PROGRAMS,

@@ -74,8 +74,9 @@ class Emitter {
     for (int number = 0; number < kernel_.argument_count; ++number) parameters += fmt::format("    i64 a{},\n", number);
     emit_body(kernel_.body, {});
     return fmt::format(
-        "// {}\n{}\nextern \"C\" __global__ void __launch_bounds__({}) {}(\n{}    i64* status) {{\n{}}}\n",
-        kernel_.summary, prelude_.text(), kernel_.threads, runtime::kernel_symbol, parameters, code_);
+        "// {}\n{}\nextern \"C\" __global__ void __launch_bounds__({}{}) {}(\n{}    i64* status) {{\n{}}}\n",
+        kernel_.summary, prelude_.text(), kernel_.threads, kernel_.has_processor ? ", 1" : "", runtime::kernel_symbol,
+        parameters, code_);
   }
 
  private:

@@ -95,6 +95,8 @@ struct Kernel {
   int argument_count = 0;
   /// In a block; a power of two. On the CPU it may be 1, or several registers wide.
   int threads = 1;
+  /// Each block has a GPU's processor to itself, so its threads may take all the registers.
+  bool has_processor = false;
   /// i32 or i64. Arithmetic in it wraps like any other, but offsets that are used never overflow.
   DType index_type = i64;
   /// What the kernel does, for a comment. It holds no text of the user's.

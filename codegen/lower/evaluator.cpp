@@ -193,7 +193,9 @@ void Evaluator::run(const ir::Scope& scope) {
 void Evaluator::run(std::vector<Task> tasks) {
   for (std::size_t k = 0; k < tasks.size(); ++k) {
     if (tasks[k].node == nullptr) continue;
-    if (is_register_contraction(tasks[k])) {
+    if (is_tiled_product(tasks[k])) {
+      run_tiled_product(tasks, k);
+    } else if (is_register_contraction(tasks[k])) {
       run_contractions(tasks, k);
     } else {
       run_task(tasks[k]);
@@ -250,6 +252,7 @@ bool Evaluator::stays_lazy(const Task& task, double cost) {
     if (!std::ranges::all_of(part_shape(result, task.leading), is_bounded)) return true;
     if (homes_.contains(result)) return false;
   }
+  if (group_.holds_factors()) return false;
   const bool is_constant = constant_shape(shape).has_value();
   if (task.storage->read_once.contains(task.node.get()))
     return !is_constant || !cost::worth_a_tile(ir::product(shape).offset()) || is_short_product(*task.node);

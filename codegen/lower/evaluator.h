@@ -14,6 +14,8 @@
 
 namespace abreast::codegen {
 
+struct Factor;
+
 /// What a kernel sees of the plan around it.
 class Surroundings {
  public:
@@ -153,6 +155,16 @@ class Evaluator {
   void run_large_contraction(const Task& task);
   void multiply_in_blocks(const Task& task, Tile& result);
 
+  // factors.cpp: products in a group that holds factors.
+  /// Where a value lies, if it is a view of something stored.
+  std::optional<Memory> place_of(const ir::Value& value);
+  Factor factor(const ir::Node& product, std::size_t position);
+  void pack_invariant_factors(const ir::Scope& body);
+  bool is_tiled_product(const Task& task);
+  /// Empties and gives the later task that alone reads the product tasks[first], entry by entry, if it could run now.
+  std::optional<Task> take_only_reader(std::vector<Task>& tasks, std::size_t first);
+  void run_tiled_product(std::vector<Task>& tasks, std::size_t first);
+
   // regions.cpp: maps, loops and branches.
   Frame& map_step(const ir::Node& node, const Size& position);
   void note_loop(const ir::Node& node);
@@ -182,6 +194,10 @@ class Evaluator {
   bool reports_failures_ = true;
 };
 
+/// Whether the node multiplies two matrices of floats, with no batch.
+bool is_matrix_product(const ir::Node& node);
+/// Those in a scope and in its sequential loops.
+std::vector<const ir::Node*> matrix_products_in(const ir::Scope& scope);
 /// The element of x that the window's element `index` is.
 Index apply_axes(std::span<const ir::AxisMap> axes, const Index& index);
 /// The axes with their offsets in terms of the kernel's values.

@@ -192,7 +192,9 @@ void Group::for_each_run(const Shape& shape, const VisitRun& visit_run, double c
   }
   SizeFacts& facts = builder_.facts();
   const Shape row(shape.end() - (shape.empty() ? 0 : 1), shape.end());
-  const bool rows_fill_lanes = shape.size() > 1 && 2 * facts.magnitude(shape.back()) > lanes_;
+  // SIMD lanes would have to gather across padded rows, however short.
+  const bool is_padded = holds_factors() && !builder_.target().is_gpu() && row != Shape{1};
+  const bool rows_fill_lanes = shape.size() > 1 && (is_padded || 2 * facts.magnitude(shape.back()) > lanes_);
   // On the GPU, dividing by a constant is cheaper than idle lanes at the end of each row.
   if (rows_fill_lanes && !(builder_.target().is_gpu() && row[0].constant())) {
     const Shape outer(shape.begin(), shape.end() - 1);

@@ -66,6 +66,11 @@ class Group {
   const Scratch& scratch() const { return scratch_; }
   cost::StepProfile& profile() { return profile_; }
 
+  /// For a whole block whose step is built around matrix products. Its tiles may then take all of a processor's fast
+  /// memory, and their rows are padded for wide loads. Copies that are made only for speed may take `spare_bytes`.
+  void hold_factors(Size spare_bytes) { spare_bytes_ = std::move(spare_bytes); }
+  bool holds_factors() const { return spare_bytes_ && lanes_ > 1; }
+
   // Tiles.
   /// Whether unrolling an op of this shape, and of this cost an element, is within budget.
   bool fits_registers(const Shape& shape, double cost = 1) const;
@@ -74,6 +79,8 @@ class Group {
   /// With `padded`, lanes that each walk a row meet in no bank.
   Tile in_memory(DType dtype, const Shape& shape, bool padded = false);
   Tile allocate(DType dtype, const Shape& shape, double cost = 1);
+  /// Nothing, unless the spare bytes suffice.
+  std::optional<Tile> in_spare_room(DType dtype, const Shape& shape);
   /// Room for the whole block.
   Memory reserve(DType dtype, const Size& count_for_block);
   Id get(const Tile& tile, const Index& index);
@@ -111,6 +118,10 @@ class Group {
  private:
   using VisitRun = std::function<void(std::span<const Index>)>;
 
+  /// The extents that a tile of this shape takes in memory, if the host can bound them.
+  std::optional<Shape> room_for(DType dtype, const Shape& shape);
+  /// For cheap elements, whose time goes on waiting for loads: a lane loads a whole batch before it stores any.
+  void fill_in_batches(Tile& tile, const Element& element);
   /// As for_each, with the positions that a lane takes together in one visit.
   void for_each_run(const Shape& shape, const VisitRun& visit_run, double cost);
   /// A loop for each length of run, from the longest, and then one for single positions.
@@ -128,6 +139,7 @@ class Group {
   Size lane_, place_;
   std::int64_t register_limit_;
   std::optional<Size> ragged_length_;
+  std::optional<Size> spare_bytes_;
   bool is_ragged_ = false;
   bool unrolling_ = false;
   bool spreading_ = false;

@@ -37,6 +37,9 @@ void Evaluator::run_map(const Task& task) {
     return;
   }
   const double cost = storage_.cost_to_compute(*task.node);
+  // Beside a tiled product, a lane for each step would leave most lanes idle.
+  if (group_.holds_factors() && results.size() == 1 && cost <= cost::cheap_step && !has_stored_step(*task.node))
+    return run_elementwise(task);
   if (stays_lazy(task, cost)) return;
 
   const auto fits = [&](const Value& result) { return group_.fits_registers(part_shape(result, {}), cost); };
@@ -69,19 +72,29 @@ void Evaluator::prefetch_sequences(const ir::Node& node, int distance) {
   const auto later = [&](const ir::Symbol& symbol) {
     return symbol.id == index.id ? std::optional(ir::min(Size(symbol) + distance, loop.trips - 1)) : std::nullopt;
   };
+  const std::int64_t most = group_.holds_factors() ? cost::neighbouring_elements * group_.lanes() : cost::register_tile;
   for (const ir::NodePtr& inner : regions_of(node)[0].nodes) {
-    const auto* view = inner->as<op::View>();
-    if (view == nullptr) continue;
-    const Shape& window = inner->types[0].shape;
-    const std::int64_t count = ir::product(window).constant().value_or(0);
+    // A tile of steps whose last may be repeated reads its rows through a map.
+    const op::Loop* rows = group_.holds_factors() ? as_map(*inner) : nullptr;
+    const Value window = rows != nullptr ? rows->outputs[0] : Value(inner);
+    const auto* view = window.as<op::View>();
+    if (view == nullptr || (rows != nullptr && regions_of(*inner)[0].nodes.size() != 1)) continue;
+    const Shape& extents = inner->types[0].shape;
+    const std::int64_t count = ir::product(extents).constant().value_or(0);
     const auto moves = [&](const ir::AxisMap& map) { return map.offset.depends_on(index); };
-    const std::optional<Memory> source = surroundings_.memory_of(inner->operands[0]);
-    if (count < 1 || count > cost::register_tile || std::ranges::none_of(view->axes, moves) || !source) continue;
+    const std::optional<Memory> source = surroundings_.memory_of(window.operand(0));
+    if (count < 1 || count > most || std::ranges::none_of(view->axes, moves) || !source) continue;
     std::vector<ir::AxisMap> axes = view->axes;
     for (ir::AxisMap& map : axes) map.offset = map.offset.substitute(later);
-    const Size position =
-        b_.position(ir::min(group_.lane() * std::max<std::int64_t>(count / group_.lanes(), 1), count - 1), count - 1);
-    b_.prefetch(source->at(apply_axes(lower_axes(*this, axes), unflatten(position, window))));
+    const std::int64_t spacing = (count + group_.lanes() - 1) / group_.lanes();
+    Index place = unflatten(b_.position(ir::min(group_.lane() * spacing, count - 1), count - 1), extents);
+    within(new_frame(), [&] {
+      if (rows != nullptr) {
+        hold(rows->index, {}, {i64, {}, {b_.integer(place[0])}});
+        place.erase(place.begin());
+      }
+      b_.prefetch(source->at(apply_axes(lower_axes(*this, axes), place)));
+    });
   }
 }
 
@@ -186,6 +199,7 @@ void Evaluator::run_loop(const Task& task) {
   group_.profile().has_recurrence = true;
 
   fetch_captures(regions_of(node)[0]);
+  pack_invariant_factors(regions_of(node)[0]);
   std::deque<Carried> states;
   const std::vector<std::optional<Tile>> taken = take_over(task);
   for (std::size_t k = 0; k < node.operands.size(); ++k)

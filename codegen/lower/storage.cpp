@@ -30,6 +30,9 @@ bool is_small(const ir::Shape& shape) {
   return ir::product(shape).constant().value_or(cost::register_tile + 1) <= cost::register_tile;
 }
 
+/// Restructuring holds a window that several ops read, so that they share one copy of it.
+bool is_held_view(const Node& node) { return node.as<op::View>() != nullptr && node.as<op::View>()->held; }
+
 /// Whether a product or a factorisation computes each element of an operand only once.
 bool reads_once(const Node& node, std::size_t position) {
   const ir::Shape& result = node.types[0].shape;
@@ -94,7 +97,7 @@ class StorageChoice {
     for (const ir::NodePtr& node : scope_.nodes) {
       for (const Value& input : distinct_inputs(*node)) ++consumers_[&input.node()];
       const bool must_store = host_ != nullptr ? host_->must_store(*node) : storage_.overwrites.contains(node.get());
-      if (must_store || !planner_.is_elementwise(scope_, *node)) store(*node);
+      if (must_store || is_held_view(*node) || !planner_.is_elementwise(scope_, *node)) store(*node);
     }
     if (host_ == nullptr) store_small_broadcasts();
     limit_forks();

@@ -5,6 +5,7 @@
 
 #include "codegen/lower/group.h"
 #include "cost/model.h"
+#include "cost/products.h"
 
 namespace abreast::codegen {
 namespace {
@@ -30,6 +31,26 @@ void for_candidates(Builder& builder, const Tile& tile, const Index& index,
     }
   };
   descend(0, 0, builder.constant(boolean, 1));
+}
+
+/// The extent, or the constant that it is the lesser of, as the length of a chunk is.
+std::optional<std::int64_t> constant_bound(const Size& extent) {
+  if (extent.terms().empty()) return extent.offset();
+  const ir::Term& term = extent.terms()[0];
+  if (extent.terms().size() > 1 || term.coefficient != 1 || term.factors.size() > 1) return std::nullopt;
+  const ir::Atom& atom = *term.factors[0];
+  const auto bound = atom.left.constant() ? atom.left.constant() : atom.right.constant();
+  return atom.kind == ir::Atom::Kind::Min && bound ? std::optional(*bound + extent.offset()) : std::nullopt;
+}
+
+std::optional<std::int64_t> constant_bound(const Shape& shape) {
+  std::int64_t count = 1;
+  for (const Size& extent : shape) {
+    const std::optional<std::int64_t> bound = constant_bound(extent);
+    if (!bound) return std::nullopt;
+    count *= *bound;
+  }
+  return count;
 }
 
 }  // namespace
@@ -70,7 +91,11 @@ Memory Group::reserve(DType dtype, const Size& count_for_block) {
   const ir::Target& target = builder_.target();
   // Even one block on a multiprocessor beats scratch memory, if it has several warps for one step.
   const std::int64_t budget = lanes_ > cost::warp ? target.shared_bytes : cost::shared_budget(target);
-  if (!target.is_gpu() || (total && *total <= budget)) {
+  const auto fits = [&] {
+    if (spare_bytes_) return builder_.facts().at_most(scratch_.shared_bytes + bytes, cost::factor_budget(target));
+    return total && *total <= budget;
+  };
+  if (!target.is_gpu() || fits()) {
     const Size offset = ir::floor_div(scratch_.shared_bytes, width);
     scratch_.shared_bytes = scratch_.shared_bytes + bytes;
     return {.space = Memory::Space::Shared, .dtype = dtype, .offset = offset};
@@ -83,13 +108,35 @@ Memory Group::reserve(DType dtype, const Size& count_for_block) {
           .offset = builder_.block() * count};
 }
 
-Tile Group::in_memory(DType dtype, const Shape& shape, bool padded) {
+// Rows that are an odd number of wide accesses long begin in different banks, or in different sets of a cache.
+std::optional<Shape> Group::room_for(DType dtype, const Shape& shape) {
   Shape room;
   for (const Size& extent : shape) {
     const std::optional<Size> bound = builder_.facts().host_bound(extent);
-    if (!bound) ir::bug("a tile of unbounded size");
-    room.push_back(ir::max(*bound, 0));
+    if (!bound) return std::nullopt;
+    const std::optional<std::int64_t> fixed = holds_factors() ? constant_bound(extent) : std::nullopt;
+    room.push_back(ir::max(fixed ? *fixed : *bound, 0));
   }
+  if (holds_factors() && room.size() > 1 && room.back() != Size(1)) {
+    const int width = cost::access_width(builder_.target(), dtype);
+    room.back() = (ir::floor_div(ir::ceil_div(room.back(), width), 2) * 2 + 1) * width;
+  }
+  return room;
+}
+
+std::optional<Tile> Group::in_spare_room(DType dtype, const Shape& shape) {
+  const std::optional<Shape> room = room_for(dtype, shape);
+  if (!room || !spare_bytes_) return std::nullopt;
+  const Size bytes = ir::product(*room) * ir::byte_width(dtype) + 4 * alignment;
+  if (!builder_.facts().at_most(bytes, *spare_bytes_)) return std::nullopt;
+  spare_bytes_ = *spare_bytes_ - bytes;
+  return in_memory(dtype, shape);
+}
+
+Tile Group::in_memory(DType dtype, const Shape& shape, bool padded) {
+  std::optional<Shape> bounded = room_for(dtype, shape);
+  if (!bounded) ir::bug("a tile of unbounded size");
+  Shape& room = *bounded;
   if (const auto count = ir::product(shape).constant())
     profile_.largest_in_memory = std::max(profile_.largest_in_memory, *count);
   if (padded && lanes_ > 1 && builder_.target().is_gpu()) room.back() = ir::floor_div(room.back(), 2) * 2 + 1;
@@ -149,6 +196,47 @@ void Group::set(Tile& tile, const Index& index, Id value) {
   });
 }
 
+// Lanes past the end read the last run again, which keeps every load out of branches.
+void Group::fill_in_batches(Tile& tile, const Element& element) {
+  SizeFacts& facts = builder_.facts();
+  const Size count = ir::product(tile.shape), lane = lane_;
+  const std::int64_t lanes = lanes_;
+  const std::optional<std::int64_t> most = constant_bound(tile.shape);
+  const auto [run, rounds] = cost::copy_batch(builder_.target(), tile.dtype,
+                                              most ? static_cast<double>(*most) : facts.magnitude(count), lanes_);
+  const Size runs = ir::floor_div(count, run);
+  // One division serves a run that cannot cross the end of a row.
+  const bool is_in_row = ir::mod(tile.shape.back(), run) == Size(0);
+
+  const auto fill_batch = [&, run = run, rounds = rounds](const Size& batch) {
+    const auto number_in = [&](std::int64_t round) { return (batch * rounds + round) * lanes + lane; };
+    std::vector<std::pair<Index, Id>> values;
+    for (std::int64_t round = 0; round < rounds; ++round) {
+      Size number = number_in(round);
+      if (!facts.provably_nonnegative(runs - 1 - number))
+        number = builder_.position(ir::min(number, runs - 1), runs - 1);
+      for (int k = 0; k < run; ++k) {
+        Index index = unflatten(number * run + (is_in_row ? 0 : k), tile.shape);
+        if (is_in_row) index.back() = index.back() + k;
+        values.emplace_back(index, element(index));
+      }
+    }
+    for (std::int64_t round = 0; round < rounds; ++round) {
+      builder_.when(builder_.is_less(number_in(round), runs), [&] {
+        for (const auto& [index, value] : std::span(values).subspan(round * run, run)) set(tile, index, value);
+      });
+    }
+  };
+  apart([&] {
+    const Size batches = ir::ceil_div(runs, rounds * lanes);
+    batches == Size(1) ? fill_batch(0) : builder_.loop(batches, fill_batch, 1);
+    builder_.when(builder_.is_less(runs * run + lane, count), [&] {
+      const Index index = unflatten(builder_.position(runs * run + lane, count - 1), tile.shape);
+      set(tile, index, element(index));
+    });
+  });
+}
+
 void Group::fill(Tile& tile, const Element& element, double cost) {
   if (!tile.memory) {
     unroll(tile.shape, [&](const Index& index) { set(tile, index, element(index)); });
@@ -169,7 +257,8 @@ void Group::fill(Tile& tile, const Element& element, double cost) {
       for (const Index& index : run) values.push_back(element(index));
       for (std::size_t k = 0; k < run.size(); ++k) set(tile, run[k], values[k]);
     };
-    for_each_run(tile.shape, fill_run, cost);
+    const bool only_waits = holds_factors() && builder_.target().is_gpu() && cost <= cost::recompute;
+    only_waits ? fill_in_batches(tile, element) : for_each_run(tile.shape, fill_run, cost);
   }
   barrier();
 }

@@ -72,6 +72,7 @@ int parallel_axes(Routing& routing, const ir::Scope& scope, const ir::Node& node
   const Shape& shape = node.types[0].shape;
   const int rank = static_cast<int>(shape.size());
   if (as_map(node) != nullptr) {
+    if (routing.lanes_to_multiply(scope, node) > 0) return 1;
     if (!routing.storage().is_elementwise(scope, node)) return 1 + inner_axes(routing, scope.regions.at(&node)[0]);
     return count_leading(rank, [&](int axis) {
       return std::ranges::all_of(node.types, [&](const ir::Type& type) {

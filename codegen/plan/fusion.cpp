@@ -79,6 +79,7 @@ double Fusion::work_of(const ir::Node& node) {
 }
 
 bool Fusion::suits_step(const ir::Node& node, const Shape& domain) {
+  if (routing_.lanes_to_multiply(scope_, node) > 0) return !domain.empty();
   const Shape& shape = node.types[0].shape;
   const Shape inside(shape.begin() + std::ssize(domain), shape.begin() + parallel_axes(routing_, scope_, node));
   const std::optional<std::int64_t> count = ir::product(inside).constant();

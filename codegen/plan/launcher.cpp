@@ -93,6 +93,7 @@ std::optional<Launcher::Lowered> Launcher::lower(const Job& job, const Traversal
   const cost::Layout& layout = traversal.layout;
   Builder b(target_, facts_, layout.threads, traversal.index_type);
   Group group(b, layout, traversal.ragged_length);
+  if (job.multiplies) group.hold_factors(traversal.spare_bytes);
   Evaluator evaluator(group, routing_.storage(), surroundings_);
   const Shape domain(job.domain.begin(), job.domain.begin() + static_cast<std::ptrdiff_t>(traversal.axes));
   const Shape inside(job.domain.begin() + std::ssize(domain), job.domain.end());

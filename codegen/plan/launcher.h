@@ -27,6 +27,8 @@ struct Job {
   std::string summary;
   /// If not 0, the lanes that serve a step, which are then a whole block.
   int lanes = 0;
+  /// A step is built around matrix products, which its `lanes` multiply in tiles.
+  bool multiplies = false;
   /// A step is scalar code, and so a block of one thread. That suits a CPU, where lanes would only take turns.
   bool is_scalar = false;
   /// The step holds no op on whole tensors, so its axes may be traded for loops within it.
@@ -57,6 +59,8 @@ class Launcher {
     std::optional<TransposedTiles> tiles = std::nullopt;
     /// What estimates take a loop's length to be, if it is read from data.
     std::optional<Size> ragged_length = std::nullopt;
+    /// What a step that multiplies may take for copies of its factors.
+    Size spare_bytes = 0;
   };
   struct Lowered {
     kernel::Built built;
@@ -76,6 +80,8 @@ class Launcher {
   };
 
   Candidate choose(const Job& job);
+  /// Lowers a step that multiplies once to see what its tiles take, and again with the rest for its factors.
+  Candidate with_packed_factors(const Job& job);
   /// Lowers a step for one thread, to see what it holds.
   Candidate try_out(const Job& job);
   Candidate fastest(const Job& job, const Candidate& trial, const std::vector<cost::Layout>& layouts);

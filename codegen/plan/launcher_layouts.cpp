@@ -9,6 +9,7 @@
 #include "codegen/kernel/merge_accesses.h"
 #include "codegen/kernel/survey.h"
 #include "codegen/plan/launcher.h"
+#include "cost/products.h"
 
 namespace abreast::codegen {
 namespace {
@@ -147,7 +148,21 @@ Launcher::Candidate Launcher::fastest(const Job& job, const Candidate& trial,
   return std::move(*chosen);
 }
 
+Launcher::Candidate Launcher::with_packed_factors(const Job& job) {
+  Traversal traversal = {.layout = {.lanes = job.lanes,
+                                    .threads = job.lanes,
+                                    .register_limit = cost::largest_shared_tile,
+                                    .reason = "it multiplies matrices"},
+                         .axes = job.domain.size(),
+                         .index_type = narrowest_index(target_)};
+  traversal.spare_bytes = cost::factor_budget(target_) - lower_to_fit(job, traversal).scratch.shared_bytes;
+  Candidate candidate = finish(job, traversal);
+  candidate.lowered.built.kernel.has_processor = routing_.has_processors_for(ir::product(job.domain));
+  return candidate;
+}
+
 Launcher::Candidate Launcher::choose(const Job& job) {
+  if (job.multiplies) return with_packed_factors(job);
   if (job.lanes > 1 || job.is_scalar) {
     const cost::Layout whole_block = {.lanes = job.lanes,
                                       .threads = job.lanes,

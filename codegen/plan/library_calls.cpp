@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "codegen/plan/planner.h"
+#include "ir/build.h"
 
 namespace abreast::codegen {
 namespace {
@@ -68,9 +69,14 @@ runtime::MatrixOperand Planner::matrix_operand(const Value& value, std::vector<i
   const std::optional<Memory> in_place = view_in_memory(value);
   if (const auto operand = in_place ? as_blas_operand(facts_, *in_place, value.shape()) : std::nullopt) return *operand;
   const Shape& shape = value.shape();
-  return {.buffer = copies.emplace_back(dense_copy(value).buffer),
-          .leading = shape.back(),
-          .batch_stride = shape.back() * shape.end()[-2]};
+  // What a reshape reads is copied in its own shape, which takes no divisions.
+  const bool flips = value.rank() == 2 && ir::permutation_of(value) && value.operand(0).as<op::Reshape>() != nullptr;
+  const Value& rows = flips ? value.operand(0) : value;
+  const Memory copy = dense_copy(rows.as<op::Reshape>() != nullptr ? rows.operand(0) : rows);
+  return {.buffer = copies.emplace_back(copy.buffer),
+          .leading = rows.shape().back(),
+          .batch_stride = shape.back() * shape.end()[-2],
+          .transposed = flips};
 }
 
 void Planner::plan_product(const ir::NodePtr& node) {

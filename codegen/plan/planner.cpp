@@ -36,8 +36,8 @@ const Value& padded(const ir::Scope& scope, const Value& value) {
   const auto* view = value.as<op::View>();
   const Value& joined = view != nullptr ? value.operand(0) : value;
   const op::Loop* map = joined.as<op::Reshape>() != nullptr ? as_map(joined.operand(0).node()) : nullptr;
-  if (map == nullptr || map->role != op::Loop::Role::Chunks || !scope.regions.contains(&joined.operand(0).node()))
-    return value;
+  const bool has_chunks = map != nullptr && (map->role == op::Loop::Role::Chunks || map->role == op::Loop::Role::Tiles);
+  if (!has_chunks || !scope.regions.contains(&joined.operand(0).node())) return value;
   const auto row = [](const Value& x) { return std::span(x.shape()).subspan(1); };
   const bool is_start = view == nullptr || (value.rank() > 0 && view->axes == ir::identity_axes(value.rank()) &&
                                             std::ranges::equal(row(value), row(joined)));
@@ -163,9 +163,13 @@ void Planner::plan_kernel(const Unit& unit) {
     return routing_.storage().is_elementwise(*open_->scope, *node) &&
            node->types[0].shape.size() == unit.domain.size() && (as_map(*node) == nullptr || unit.domain.size() > 1);
   };
+  int lanes = 0;
+  for (const ir::NodePtr& node : unit.nodes) lanes = std::max(lanes, routing_.lanes_to_multiply(*open_->scope, *node));
   launch({.domain = unit.domain,
           .step = step,
           .summary = summarise(unit.nodes),
+          .lanes = lanes,
+          .multiplies = lanes > 0,
           .is_elementwise = std::ranges::all_of(unit.nodes, is_by_index),
           .bytes = bytes});
   for (const Destination& destination : destinations) memories_.try_emplace(destination.value, destination.memory);

@@ -2,12 +2,15 @@
 
 #include <algorithm>
 
+#include "codegen/lower/evaluator.h"
 #include "codegen/lower/inner_reads.h"
 #include "codegen/lower/room.h"
 #include "codegen/lower/shared_adds.h"
 #include "codegen/resident/choice.h"
+#include "codegen/typical_sizes.h"
 #include "cost/model.h"
 #include "cost/sorts.h"
+#include "cost/tiling.h"
 #include "ir/variation.h"
 
 namespace abreast::codegen {
@@ -158,6 +161,7 @@ Route Routing::plain_route(const ir::Scope& scope, const ir::Node& node) {
 
   // A map that is still whole at this point could not be distributed. One step at a time pays only for huge steps.
   if (const op::Loop* map = as_map(node)) {
+    if (map->role == op::Loop::Role::Tiles) return Route::Kernel;
     const bool is_huge = parallel_work(scope.regions.at(&node)[0]) > cost::work_to_serialise_map(target_);
     return is_huge && holds_library_work(scope, node, 1, {}) &&
                    facts_.magnitude(map->trips) < cost::steps_to_fill(target_)
@@ -207,15 +211,16 @@ bool Routing::suits_library(const ir::Node& node, double steps, const std::vecto
     return cost::library_factorises(target_, linalg->kind, node.operands[0].dtype(), batch, rows, inner, columns);
 
   if (product_chunk(node, steps) > 0) return false;
+  const DType dtype = node.types[0].dtype;
   // Steps that share a large factor are together one product.
   const auto is_shared = [&](const ir::Value& factor) {
     return !binders.empty() && !factor.node().varies_in(binders.back());
   };
   if (is_shared(node.operands[1]) && cost::is_worth_sharing(inner * columns))
-    return cost::library_multiplies(target_, 1, batch * rows, columns, inner);
+    return cost::library_multiplies(target_, 1, {dtype, batch * rows, columns, inner});
   if (is_shared(node.operands[0]) && cost::is_worth_sharing(inner * rows))
-    return cost::library_multiplies(target_, 1, rows, batch * columns, inner);
-  return cost::library_multiplies(target_, batch, rows, columns, inner);
+    return cost::library_multiplies(target_, 1, {dtype, rows, batch * columns, inner});
+  return cost::library_multiplies(target_, batch, {dtype, rows, columns, inner});
 }
 
 bool Routing::sorts_by_digits(const ir::Node& node, double steps) {
@@ -232,6 +237,19 @@ std::int64_t Routing::product_chunk(const ir::Node& product, double steps) {
   if (!matrix || product.types[0].dtype == boolean) return 0;
   return cost::split_product(target_, steps * elements({shape.begin(), shape.end() - 2}), matrix->front(),
                              matrix->back(), facts_.magnitude(product.operands[0].shape().back()));
+}
+
+int Routing::lanes_to_multiply(const ir::Scope& scope, const ir::Node& node) {
+  if (as_map(node) == nullptr || as_map(node)->role != op::Loop::Role::Tiles) return 0;
+  TypicalSizes typical(facts_);
+  int lanes = 0;
+  for (const ir::Node* product : matrix_products_in(scope.regions.at(&node)[0])) {
+    const auto& [dtype, shape] = product->types[0];
+    const double depth = typical(product->operands[0].shape()[1]);
+    const cost::ProductSize size = {dtype, typical(shape[0]), typical(shape[1]), depth};
+    lanes = std::max(lanes, cost::lanes_to_multiply(target_, size, has_processors_for(as_map(node)->trips)));
+  }
+  return lanes;
 }
 
 bool Routing::holds_library_work(const ir::Scope& scope, const ir::Node& node, double steps,

@@ -48,6 +48,11 @@ class Routing {
   /// The length of the chunks that a product's sums are cut into, or 0. It stands inside `steps` steps of maps.
   std::int64_t product_chunk(const ir::Node& product, double steps = 1);
 
+  /// Whether so many blocks of a GPU each have a processor.
+  bool has_processors_for(const Size& blocks) { return target_.is_gpu() && facts_.at_most(blocks, target_.processors); }
+  /// For a map over tiles that multiplies matrices, the lanes that serve each tile. For any other node, 0.
+  int lanes_to_multiply(const ir::Scope& scope, const ir::Node& node);
+
   double elements(const Shape& shape) { return facts_.magnitude(ir::product(shape)); }
   /// Instructions that can run side by side. So a sequential loop counts one step, unless it is inside a map.
   double parallel_work(const ir::Scope& scope, const ir::Node& node, bool is_in_map = false);

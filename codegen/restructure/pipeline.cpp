@@ -22,10 +22,14 @@ constexpr std::string_view first_pass = "expose_writes";
 /// A pass runs only when those above it have nothing to do, so loops have their final form before their ops are cut up.
 constexpr Pass restructuring[] = {
     {"flatten_maps", flatten_maps, "a map within it has long steps, so those of both run side by side"},
+    {"part_maps", part_maps},
+    {"tile_maps", tile_maps, "its steps share a matrix, so a tile of them at a time is one matrix product"},
     {"distribute_maps", distribute_maps,
      "its steps are large, so each of their ops runs for all steps at once, across the device"},
     {"tile_stencils", tile_stencils,
      "it is a stencil, so overlapping tiles of the state each run many steps in one kernel"},
+    {"sweep_rows", sweep_rows},
+    {"tile_products", tile_products},
     {"split_products", split_products},
     {"order_reductions", order_reductions},
     {"split_reductions", split_reductions},

@@ -28,6 +28,9 @@ int Survey::fastest_axis(const ir::Node& reduction) const {
 ir::Program Survey::rewrite(const Rule& rule) {
   Rewrites rewrites;
   find(top_, rule, rewrites);
+  if (!only_.empty()) rewrites.clear();
+  for (const auto& [node, value] : std::exchange(only_, {}))
+    rewrites[node] = [replacement = value](const ir::NodePtr& /*node*/) { return ir::Values{replacement}; };
   if (rewrites.empty()) return program_;
   return ir::rewrite(program_, [&](const ir::NodePtr& node, const ir::Node& original) -> std::optional<ir::Values> {
     const auto found = rewrites.find(&original);
@@ -39,6 +42,7 @@ ir::Program Survey::rewrite(const Rule& rule) {
 void Survey::find(const ir::Scope& scope, const Rule& rule, Rewrites& found) {
   if (studied_.insert(&scope).second) study(scope);
   for (const ir::NodePtr& node : scope.nodes) {
+    if (!only_.empty()) return;
     if (std::optional<Rewrite> rewrite = rule(scope, *node)) {
       found[node.get()] = std::move(*rewrite);
     } else if (routing_.of(scope, *node) == Route::Host) {

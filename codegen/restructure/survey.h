@@ -5,6 +5,7 @@
 #include <optional>
 #include <unordered_map>
 #include <unordered_set>
+#include <utility>
 
 #include "codegen/plan/routing.h"
 
@@ -27,6 +28,9 @@ class Survey {
 
   /// The program with the rule applied to the nodes of each scope that the host runs, but not within one it replaces.
   ir::Program rewrite(const Rule& rule);
+  /// For a rule that replaces several nodes together, by values built from the graph as it stands. The search then
+  /// ends, and nothing else changes, so those values stay part of the graph.
+  void replace_only(std::unordered_map<const ir::Node*, ir::Value> replacements) { only_ = std::move(replacements); }
 
  private:
   using Rewrites = std::unordered_map<const ir::Node*, Rewrite>;
@@ -41,6 +45,7 @@ class Survey {
   ir::Scope top_;
   std::unordered_set<const ir::Scope*> studied_;
   std::unordered_map<ir::Value, int> fastest_;
+  std::unordered_map<const ir::Node*, ir::Value> only_;
 };
 
 }  // namespace abreast::codegen

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <map>
 
+#include "cost/tiling.h"
 #include "ir/op_traits.h"
 #include "passes/loops/cost.h"
 #include "passes/loops/sketch.h"
@@ -26,8 +27,7 @@ class RowSplit {
   }
 
   std::optional<Interchange> run() {
-    if (!request_results() || !pass_requests_back() || !sizes_.at_most(cost::unrolled_extent + 1, rows_) ||
-        !is_affordable()) {
+    if (!request_results() || !pass_requests_back() || !has_enough_rows() || !is_affordable()) {
       return std::nullopt;
     }
     Values results = ir::map(rows_, [&](const Size& row) { return loop_over(row); }, node_.name);
@@ -94,7 +94,22 @@ class RowSplit {
     return std::none_of(repeated_.begin(), repeated_.end(), [&](const NodePtr& node) { return is_split_state(*node); });
   }
 
-  /// Large products are better left to a library, and what every row repeats or carries a copy of must be small.
+  /// Whether the request is for rows of a product with a matrix that all of them share, which may then be tiled.
+  bool is_tiled(const Request& wanted) const {
+    const Node& node = *wanted.node;
+    if (!node.as<op::MatMul>() || !wanted.operands || node.types[0].shape.size() != 2 ||
+        !ir::is_float(node.types[0].dtype))
+      return false;
+    const Value& matrix = node.operands[wanted.operands->front() == whole ? 0 : 1];
+    return cost::keeps_rows_apart(target_) && sizes_.at_most(cost::small_matrix + 1, ir::product(matrix.shape()));
+  }
+
+  bool has_enough_rows() {
+    const bool has_tiles = std::ranges::any_of(requests_, [&](const auto& entry) { return is_tiled(entry.second); });
+    return sizes_.at_most(has_tiles ? 2 : cost::unrolled_extent + 1, rows_);
+  }
+
+  /// Other large products are better left to a library, and what every row repeats or carries a copy of must be small.
   bool is_affordable() {
     for (const Value& state : loop_.states) {
       if (axis_of(state) == whole && !sizes_.at_most(ir::product(state.shape()), cost::repeatable_work(target_)))
@@ -102,7 +117,9 @@ class RowSplit {
     }
     for (const auto& entry : requests_) {
       const Node& node = *entry.second.node;
-      if (is_compound(node) && !sizes_.at_most(work(node), rows_ * cost::heavy_work(target_))) return false;
+      if (is_compound(node) && !is_tiled(entry.second) &&
+          !sizes_.at_most(work(node), rows_ * cost::heavy_work(target_)))
+        return false;
     }
     return std::all_of(repeated_.begin(), repeated_.end(), [&](const NodePtr& node) {
       return !is_compound(*node) || sizes_.at_most(work(*node), cost::repeatable_work(target_));

@@ -58,8 +58,9 @@ TEST_F(GpuPlan, StepsThatShareALargeFactorCountAsOneProduct) {
     const Expr layer = each(stacked, [&](Expr A) { return tanh(dot(A, W)); });
     return plan({{stacked, {1000, 8, order}}, {W, {order, order}}}, {layer}, {.disabled = "join_products"}).passes;
   };
-  EXPECT_THAT(passes(64), Contains("distribute_maps"));
-  EXPECT_THAT(passes(16), Not(Contains("distribute_maps")));
+  EXPECT_THAT(passes(1024), Contains("distribute_maps"));
+  EXPECT_THAT(passes(64), Contains("tile_maps"));
+  EXPECT_THAT(passes(16), Not(testing::AnyOf(Contains("distribute_maps"), Contains("tile_maps"))));
 }
 
 TEST_F(GpuPlan, HugeStepsThatCannotBeDistributedRunOneAfterAnother) {

@@ -92,8 +92,8 @@ bool Generator::keep(std::uint64_t part) {
 void Generator::choose_options() {
   using enum Schedule;
   const Schedule schedule = dice_.among({thread, subwarp, warp, block, device, device});
-  if (dice_.percent(35) && focus_of(recipe_) != Focus::WideLoop && keep(mix(Option, 0)))
-    sample_.options.schedule = schedule;
+  const bool needs_estimates = focus_of(recipe_) == Focus::WideLoop || focus_of(recipe_) == Focus::Products;
+  if (dice_.percent(35) && !needs_estimates && keep(mix(Option, 0))) sample_.options.schedule = schedule;
   if (dice_.percent(10) && keep(mix(Option, 1))) sample_.options.accumulate_in_f64 = true;
   const int chance = dice_.among({0, 0, 0, 10, 50});
   Dice switches(dice_.word());  // so that a new pass changes no seed's program

@@ -164,6 +164,12 @@ class Generator {
   // wide_loops.cpp
   void wide_loop();
   Expr layer(const Expr& x, const Expr& other, const Shape& shape, bool is_local);
+  // networks.cpp
+  void network();
+  void regression();
+  Expr times_matrix(const Expr& rows, const Extent& from, const Extent& to, DType type);
+  /// Rows of the same shape, by way of one product or several.
+  Expr layers(const Item& rows, const Extent& hidden);
 
   // writes.cpp
   /// The buffer, of integers, after a few writes. They read `versions` of it, to which they add their own.

@@ -28,9 +28,9 @@ struct Plan {
   int jobs = 1;
   std::size_t most_failures = 3;
   unsigned timeout = 120, seconds = 0;
-  bool shrink = true, show = false, wide = false;
+  bool shrink = true, show = false, wide = false, products = false;
 
-  Recipe recipe(std::uint64_t number) const { return {number, settings.gradients, wide}; }
+  Recipe recipe(std::uint64_t number) const { return {number, settings.gradients, wide, products}; }
 };
 
 /// The memory that all the processes share.
@@ -181,6 +181,7 @@ int main(int argc, char** argv) {
   app.add_option("--compile-seconds", plan.settings.compile_seconds,
                  "The most that compiling may take; 0 for no limit");
   app.add_flag("--compile-only", plan.settings.compile_only, "Compile without running, which needs no GPU");
+  app.add_flag("--products", plan.products, "Only steps and rows that share matrices");
   app.add_flag("--grad", plan.settings.gradients, "Check the programs' gradients");
   app.add_flag("--long-loops", plan.settings.only_long_loops, "Only long true recurrences, beside their plain loops");
   app.add_flag("!--no-shrink", plan.shrink, "Only list the seeds that fail");

@@ -16,12 +16,14 @@ struct Recipe {
   bool smooth = false;
   /// Every seed gives a loop over wide states, as otherwise only a few do.
   bool wide = false;
+  /// Likewise, steps or rows that share matrices.
+  bool products = false;
   /// The parts that shrinking has left out.
   std::set<std::uint64_t> dropped = {};
 };
 
 /// A share of the seeds goes to each kind of program that even chances would never make.
-enum class Focus : std::uint8_t { None, Recurrence, Slicing, Extremes, WideLoop };
+enum class Focus : std::uint8_t { None, Recurrence, Slicing, Extremes, WideLoop, Products };
 Focus focus_of(const Recipe& recipe);
 
 /// The values of an input, and the same in memory laid out at random.

@@ -7,6 +7,7 @@ using G = Generator;
 
 Focus focus_of(const Recipe& recipe) {
   const int roll = Dice(~recipe.seed).below(100);
+  if (recipe.products || (roll >= 50 && roll < 54 && !recipe.smooth && !recipe.wide)) return Focus::Products;
   if (recipe.wide || (roll >= 95 && !recipe.smooth)) return Focus::WideLoop;
   if (roll < 8) return Focus::Slicing;
   return recipe.smooth || roll >= 30 ? Focus::None : roll < 15 ? Focus::Recurrence : Focus::Extremes;
@@ -42,6 +43,12 @@ void Generator::choose_theme() {
   if (focus_of(recipe_) == Focus::WideLoop) {
     const std::vector<int> widths = {40, 70, 130, 200, 5000};
     theme_ = {{widths, dice_.percent(60) ? few : some, few}, 95, 1, 200'000};
+  }
+  if (focus_of(recipe_) == Focus::Products) {
+    const Theme network = {
+        {{3, 40, 257, 600, 1100}, some, {8, 9, 24, 33, 70}}, 95, 1, 400'000, {&G::network}, elementwise};
+    const Theme regression = {{{4200, 9000, 17'000}, {3, 9, 17, 24}, few}, 95, 1, 400'000, {&G::regression}};
+    theme_ = dice_.percent(70) ? network : regression;
   }
   const std::vector<Statement> slicing = {&G::repeated_slicing, &G::repeated_slicing, &G::loop};
   const std::vector<Statement> far = {&G::far_slice, &G::far_slice, &G::far_test, &G::loop};
@@ -83,6 +90,7 @@ Generator::Statement Generator::choose_statement() {
     return list;
   }();
   if (depth_ == 0 && focus_of(recipe_) == Focus::WideLoop) return &G::wide_loop;
+  if (depth_ == 0 && focus_of(recipe_) == Focus::Products) return theme_.outer[0];
   const std::vector<Statement>& favourites = depth_ == 0 ? theme_.outer : theme_.inner;
   return dice_.among(dice_.percent(75) && !favourites.empty() ? favourites : all);
 }
