@@ -5,6 +5,7 @@ several times longer than they need.
 """
 
 from collections.abc import Callable
+from itertools import accumulate
 from math import sin
 
 import numpy as np
@@ -76,3 +77,19 @@ def long_phase(items: Array, kicks: Array) -> Expected:
     for kick in kicks.tolist():
         phase = phase + kick + 0.001 * sin(phase)
     return Expected([np.array(phase)])
+
+
+def long_ar(items: Array, noise: Array, order: int) -> Expected:
+    past = np.zeros((order, len(items)))
+    for t in items + np.arange(-WARM_UP, 1)[:, None]:
+        past = np.vstack([np.where(t >= 0, noise[t.clip(0)] + 0.8 * past.mean(0), 0), past[:-1]])
+    return Expected([past[0]])
+
+
+def long_queue(items: Array, arrivals: Array) -> Expected:
+    waits = accumulate(arrivals.tolist(), lambda wait, arrival: max(wait + arrival - 0.1, 0), initial=0.0)
+    return Expected([np.array(list(waits))[items + 1]])
+
+
+def long_forward(items: Array, scores: Array, a: Array) -> Expected:
+    return Expected([long_hmm(items, np.exp(scores), np.exp(a)).outputs[0] + np.log(len(a))])

@@ -315,6 +315,11 @@ def _long(scale: Scale) -> Iterator[Workload]:
     yield loop("kalman_grad", system, target, target)
     yield loop("egarch", [Input("f64", (n,))], target, target)
     yield loop("hmm", [Input("f64", (n, 6), uniform(0, 1)), Input("f64", (6, 6), STICKY)], target, target)
+    yield loop("forward", [Input("f64", (n, 6)), Input("f64", (6, 6))], target, target)
+    noise = [Input("f64", (n,))]
+    yield Workload("long/queue", long_references.long_queue, noise, n, target, target)
+    for order in (4, 5, 12):
+        yield Workload(f"long/ar/{order}", long_references.long_ar, noise, n, target, target, {"order": order})
     yield loop("phase", [Input("f64", (n,), uniform(0, 1))], None, within(1.25, JAX))
 
 

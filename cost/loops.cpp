@@ -1,34 +1,19 @@
 // These figures are coarse, since a call that crosses one needs another compilation. Most are compromises that serve
 // every target.
-#include <algorithm>
-#include <cmath>
-
 #include "cost/figure.h"
 #include "cost/model.h"
 
 namespace abreast::cost {
 
 std::int64_t steps_to_pay(const ir::Target& /*target*/, ParallelForm form) {
-  // A map adds one pass over its results, a prefix scan stores and combines its terms, and one over affine maps
-  // also multiplies their coefficients and checks its joins.
-  constexpr std::int64_t map = 8, prefix = 256, affine_prefix = 1024;
-  return form == ParallelForm::Map ? map : form == ParallelForm::Prefix ? prefix : affine_prefix;
+  // A map adds one pass over its results, and a prefix scan stores and combines its terms. From there on it is
+  // estimated.
+  constexpr std::int64_t map = 8, prefix = 256;
+  return form == ParallelForm::Map ? map : prefix;
 }
 
 // Enough for the SIMD lanes of a large CPU, or for a warp on each of 32 multiprocessors.
 std::int64_t lanes_to_fill(const ir::Target& /*target*/) { return 1024; }
-
-// Loops in order take the time of one step's chain of instructions until they fill the device. A scan's time grows
-// with its elements from the first, and with the cube of the order. A loop by itself is always scanned, so that its
-// form does not depend on the machine.
-std::int64_t loops_to_beat_scan(const ir::Target& target, std::int64_t order) {
-  constexpr Figure<> step_nanoseconds = {.gpu = 30, .cpu = 3};
-  // On one processor, for an element of a running sum, and for each product in composing two maps.
-  constexpr Figure<> sum_nanoseconds = {.gpu = 0.3, .cpu = 0.5}, product_nanoseconds = {.gpu = 0.15, .cpu = 1};
-  const double element = sum_nanoseconds.on(target) + (product_nanoseconds.on(target) * std::pow(order, 3));
-  const double loops = step_nanoseconds.on(target) * target.processors / element;
-  return std::max<std::int64_t>(std::llround(loops), 2);
-}
 
 // A product of two matrices of order 16, the largest that is unrolled.
 std::int64_t heavy_work(const ir::Target& /*target*/) { return small_matrix * unrolled_extent; }

@@ -60,15 +60,4 @@ std::int64_t split_product(const ir::Target& target, double batch, std::int64_t 
   return is_narrow && batch < steps_to_fill(target) ? chunk : 0;
 }
 
-PrefixChunks split_prefix(const ir::Target& target, double rows, double extent, DType dtype) {
-  // The chunks are read twice, which pays only if there are several and their rows would leave processors idle.
-  constexpr Figure<std::int64_t> chunk = {.gpu = 4096, .cpu = 16384};
-  constexpr std::int64_t fewest_chunks = 4;
-  constexpr Figure<> fillings = {.gpu = 1, .cpu = 2};
-  constexpr int block = 256;  // a run or two for each thread
-  const bool is_long = extent > static_cast<double>(fewest_chunks * chunk.on(target));
-  if (!is_long || rows >= fillings.on(target) * steps_to_fill(target)) return {};
-  return {chunk.on(target), target.is_gpu() ? block : simd_lanes(target, ir::byte_width(dtype))};
-}
-
 }  // namespace abreast::cost

@@ -55,12 +55,45 @@ Program long_phase(const Job& job) {
   return {{kicks}, {ab::foldl(step, {.sequences = {kicks}, .outputs_info = {0.0}})}};
 }
 
+Program long_ar(const Job& job) {
+  const Expr noise = input(job, 0, "noise");
+  const auto order = static_cast<int>(job.options.at("order"));
+  std::vector<int> taps;
+  for (int tap = -1; tap >= -order; --tap) taps.push_back(tap);
+  const auto step = [&](const Exprs& at) {
+    Expr total = at[0];
+    for (int k = 1; k <= order; ++k) total = total + (0.8 / order) * at[k];
+    return total;
+  };
+  return {{noise}, {ab::scan(step, {.sequences = {noise}, .outputs_info = {{ab::zeros(order), taps}}})}};
+}
+
+Program long_queue(const Job& job) {
+  const Expr arrivals = input(job, 0, "arrivals");
+  const auto step = [](Expr arrival, Expr wait) { return ab::maximum(wait + arrival - 0.1, 0); };
+  return {{arrivals}, {ab::scan(step, {.sequences = {arrivals}, .outputs_info = {0.0}})}};
+}
+
+Program long_forward(const Job& job) {
+  const Expr scores = input(job, 0, "scores"), A = input(job, 1, "A"), states = A.shape(0);
+  const auto step = [&](Expr score, Expr alpha) {
+    return ab::logsumexp(ab::reshape(alpha, {states, 1}) + A, 0) + score;
+  };
+  return {{scores, A}, {ab::logsumexp(ab::foldl(step, {.sequences = {scores}, .outputs_info = {ab::zeros(states)}}))}};
+}
+
 }  // namespace
 
 Programs long_programs() {
   return {
-      {"long_egarch", long_egarch},           {"long_hmm", long_hmm},     {"long_kalman", long_kalman},
-      {"long_kalman_grad", long_kalman_grad}, {"long_phase", long_phase},
+      {"long_ar", long_ar},
+      {"long_forward", long_forward},
+      {"long_queue", long_queue},
+      {"long_egarch", long_egarch},
+      {"long_hmm", long_hmm},
+      {"long_kalman", long_kalman},
+      {"long_kalman_grad", long_kalman_grad},
+      {"long_phase", long_phase},
   };
 }
 

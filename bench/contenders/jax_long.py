@@ -5,6 +5,7 @@ from functools import partial
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 
 from bench.contenders.jax_common import Forms, Value, loop_is_bearable, unrolled
@@ -139,4 +140,79 @@ def long_phase(job: Job) -> Forms:
     return _loops(job, lambda kicks, unroll: lax.scan(step, 0.0, kicks, unroll=unroll)[0])
 
 
-PROGRAMS = {program.__name__: program for program in (long_egarch, long_hmm, long_kalman, long_kalman_grad, long_phase)}
+def long_ar(job: Job) -> Forms:
+    order = job.options["order"]
+    companion = np.eye(order, k=-1)
+    companion[0] = 0.8 / order
+
+    def loop(noise: Value, unroll: int) -> Value:
+        def step(past: Value, e: Value) -> Value:
+            value = e + sum(0.8 / order * earlier for earlier in past)
+            return (value, *past[:-1]), value
+
+        return lax.scan(step, (0.0,) * order, noise, unroll=unroll)[1]
+
+    def offsets(noise: Value) -> Value:
+        return noise[:, None, None] * jnp.eye(order, 1)
+
+    def composed(noise: Value) -> Value:
+        def combine(early: Value, late: Value) -> Value:
+            return _times(late[0], early[0]), _times(late[0], early[1]) + late[1]
+
+        matrices = jnp.broadcast_to(companion, (len(noise), order, order))
+        return lax.associative_scan(combine, (matrices, offsets(noise)))[1][:, 0, 0]
+
+    def by_powers(terms: Value, matrix: Value) -> Value:
+        """The same tree, with one constant matrix for each level. The length is a power of two."""
+        if len(terms) == 1:
+            return terms
+        odd = by_powers(_times(matrix, terms[0::2]) + terms[1::2], matrix @ matrix)
+        even = jnp.concatenate([terms[:1], _times(matrix, odd[:-1]) + terms[2::2]])
+        return jnp.stack([even, odd], 1).reshape(terms.shape)
+
+    forms: Forms = {"powers": lambda noise: by_powers(offsets(noise), companion)[:, 0, 0], **_loops(job, loop)}
+    # At higher orders its matrices take gigabytes.
+    return {"associative_scan": composed, **forms} if order <= 5 else forms
+
+
+def long_queue(job: Job) -> Forms:
+    def step(wait: Value, arrival: Value) -> Value:
+        wait = jnp.maximum(wait + arrival - 0.1, 0)
+        return wait, wait
+
+    def combine(early: Value, late: Value) -> Value:
+        return early[0] + late[0], jnp.maximum(early[1] + late[0], late[1])
+
+    def composed(arrivals: Value) -> Value:
+        return jnp.maximum(*lax.associative_scan(combine, (arrivals - 0.1, jnp.zeros_like(arrivals))))
+
+    return {"associative_scan": composed, **_loops(job, lambda a, unroll: lax.scan(step, 0.0, a, unroll=unroll)[1])}
+
+
+def long_forward(job: Job) -> Forms:
+    def loop(scores: Value, a: Value, unroll: int) -> Value:
+        def step(alpha: Value, score: Value) -> Value:
+            return jax.nn.logsumexp(alpha[:, None] + a, 0) + score, None
+
+        return jax.nn.logsumexp(lax.scan(step, jnp.zeros(len(a)), scores, unroll=unroll)[0])
+
+    def combine(early: Value, late: Value) -> Value:
+        return jax.nn.logsumexp(early[..., None] + late[..., None, :, :], -2)
+
+    def composed(scores: Value, a: Value) -> Value:
+        return jax.nn.logsumexp(lax.associative_scan(combine, a + scores[:, None])[-1])
+
+    def tree(scores: Value, a: Value) -> Value:
+        """Only the last prefix is needed. The length is a power of two."""
+        matrices = a + scores[:, None]
+        while len(matrices) > 1:
+            matrices = combine(matrices[0::2], matrices[1::2])
+        return jax.nn.logsumexp(matrices)
+
+    return {"associative_scan": composed, "tree": tree, **_loops(job, loop)}
+
+
+PROGRAMS = {
+    program.__name__: program
+    for program in (long_ar, long_forward, long_queue, long_egarch, long_hmm, long_kalman, long_kalman_grad, long_phase)
+}

@@ -40,7 +40,6 @@ class Witness {
     const Id scale = greatest_magnitude(b_, states);
     const Id is_finite = b_.apply(Core::Less, {scale, infinity_});
     raise(greatest_.greatest_state, is_finite, scale);
-    raise(greatest_.greatest_term, is_finite, greatest_magnitude(b_, AffineMap::of_tuple(composed).greatest_term));
     assign(b_, last_end_, AffineMap::of_tuple(stepped.back()).offset);
     b_.assign(last_scale_, scale);
     see_join(applies, composed);
@@ -59,6 +58,8 @@ class Witness {
       const Id close = b_.apply(Core::Less, {b_.abs(b_.sub(x, y)), allowed});
       agree = b_.both(agree, b_.either(close, b_.either(b_.apply(Core::Equal, {x, y}), both_nan)));
     }
+    raise(greatest_.greatest_term, b_.both(applies, b_.apply(Core::Less, {b_.read(last_scale_), infinity_})),
+          greatest_magnitude(b_, AffineMap::of_tuple(composed).greatest_term));
     raise(greatest_.greatest_term, b_.both(applies, b_.negate(agree)), infinity_);
   }
 
@@ -98,6 +99,22 @@ class Scanner {
       scan_.report(witness_->evidence());
     }
     return read(b_, carry_);
+  }
+
+  /// Each lane takes one stretch of the range, so the lanes combine their totals only once. They divide it evenly.
+  Tuple total_by_stretches(std::int64_t stretch) {
+    const int run = static_cast<int>(std::min<std::int64_t>(run_length(), stretch));
+    const Tuple own = new_variables(b_, scan_.combiner.identity(b_));
+    const auto add_run = [&](const Size& counter) {
+      const Size first = group_.lane() * stretch + counter * run;
+      std::vector<Tuple> terms(run);
+      group_.apart([&] {
+        for (int k = 0; k < run; ++k) terms[k] = scan_.term(first + k);
+      });
+      assign(b_, own, combine(read(b_, own), total_of(terms)));
+    };
+    b_.loop(stretch / run, add_run, 1);
+    return group_.lanes() == 1 ? read(b_, own) : scan_lanes(scan_.start, read(b_, own)).total;
   }
 
  private:
@@ -152,7 +169,7 @@ class Scanner {
     b_.when(in_range, [&] {
       for (int k = 0; k < run; ++k) scan_.emit(first + k, results[k + 1]);
     });
-    if (witness_ && !alone) witness_->see_run(in_range, results, sums.after);
+    if (witness_) witness_->see_run(in_range, results, alone ? results.back() : sums.after);
   }
 
   Tuple from_lane(const Tuple& tuple, const Size& source) {
@@ -215,6 +232,12 @@ double tolerated_cancellation(const Combiner& combiner) {
 }  // namespace
 
 Tuple prefix_scan(Group& group, const PrefixScan& scan) { return Scanner(group, scan).run(); }
+
+Tuple total_of_chunk(Group& group, const PrefixScan& scan) {
+  // A GPU's neighbouring lanes have to read neighbouring memory.
+  if (group.builder().target().is_gpu() && group.lanes() > 1) return prefix_scan(group, scan);
+  return Scanner(group, scan).total_by_stretches(scan.extent.offset() / group.lanes());
+}
 
 Evidence pool_evidence(Group& group, const Evidence& own) {
   const DType dtype = group.builder().type(own.greatest_term);

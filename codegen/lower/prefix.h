@@ -39,6 +39,10 @@ struct PrefixScan {
 /// Runs the scan with the group's lanes, in a fixed order of combination, and gives every lane the total.
 Tuple prefix_scan(Group& group, const PrefixScan& scan);
 
+/// Only the total, of a scan from the identity. Its extent and the lanes are powers of two, and it is no less than
+/// they.
+Tuple total_of_chunk(Group& group, const PrefixScan& scan);
+
 /// The evidence of all lanes, on each.
 Evidence pool_evidence(Group& group, const Evidence& own);
 /// Has one lane run an affine scan step by step, if the pooled evidence is against its results.

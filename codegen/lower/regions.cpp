@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "codegen/lower/evaluator.h"
+#include "codegen/lower/fallbacks.h"
 #include "cost/model.h"
 #include "ir/build.h"
 
@@ -261,7 +262,13 @@ void Evaluator::run_cond(const Task& task) {
     });
   };
   const std::vector<ir::Scope>& branches = regions_of(*task.node);
-  b_.when(element(task.node->operands[0], {}), [&] { run_branch(branches[0]); }, [&] { run_branch(branches[1]); });
+  const Id condition = element(task.node->operands[0], {});
+  if (is_fallback(*task.node)) {
+    b_.when(condition, [&] { run_branch(branches[0]); });
+    b_.rarely(b_.negate(condition), [&] { run_branch(branches[1]); });
+  } else {
+    b_.when(condition, [&] { run_branch(branches[0]); }, [&] { run_branch(branches[1]); });
+  }
   for (const Value& result : results) own(result, chosen[result.index()].current());
 }
 

@@ -4,6 +4,7 @@
 #include "codegen/lower/storage.h"
 
 #include <algorithm>
+#include <map>
 
 #include "cost/accesses.h"
 #include "cost/model.h"
@@ -235,6 +236,24 @@ class StorageChoice {
   /// Reductions over one shape will most likely share a loop, and so count as one path.
   static std::size_t path_of_sweep(const ir::Shape& shape) { return ~ir::product(shape).hash(); }
 
+  /// The operands of a prefix scan are read together, and so are the tensors that they are the same permutation of.
+  std::size_t path_through(const Node& node, const Value& operand, std::size_t path) {
+    if (node.as<op::Reduce>() != nullptr) return path_of_sweep(operand.shape());
+    if (node.as<op::Prefix>() != nullptr) return shared_path(path, {});
+    const auto* view = node.as<op::View>();
+    if (view == nullptr || std::ssize(node.types[0].shape) != operand.rank()) return new_path();
+    std::vector<int> order;
+    for (const ir::AxisMap& map : view->axes) {
+      if (map.step != 1 || map.offset != Size(0) || map.axis == ir::AxisMap::fixed) return new_path();
+      order.push_back(map.axis);
+    }
+    return shared_path(path, order);
+  }
+
+  std::size_t shared_path(std::size_t from, const std::vector<int>& order) {
+    return shared_paths_.try_emplace({from, order}, new_path()).first->second;
+  }
+
   void reach_operand(const Node& node, std::size_t position, Access access) {
     const Value& operand = node.operands[position];
     const auto* view = node.as<op::View>();
@@ -247,7 +266,7 @@ class StorageChoice {
                 (position == 0 || operand.rank() < std::ssize(node.types[0].shape)))) {
       access.repetition = std::max(access.repetition, Repetition::Some);
     }
-    if (!keeps_index) access.path = node.as<op::Reduce>() != nullptr ? path_of_sweep(operand.shape()) : new_path();
+    if (!keeps_index) access.path = path_through(node, operand, access.path);
     reach(operand, access.path, access.repetition);
   }
 
@@ -272,6 +291,7 @@ class StorageChoice {
   std::unordered_map<const Node*, int> consumers_;
   std::unordered_map<const Node*, Access> accesses_;
   std::unordered_map<const Node*, std::size_t> second_paths_;
+  std::map<std::pair<std::size_t, std::vector<int>>, std::size_t> shared_paths_;
   std::size_t paths_ = 0;
 };
 
@@ -308,6 +328,15 @@ bool StoragePlanner::is_elementwise(const ir::Scope& scope, const Node& node) {
   for (const ir::NodePtr& inner : body.nodes)
     joined_parts += inner->as<op::Concat>() != nullptr ? std::ssize(inner->operands) : 0;
   if (joined_parts > cost::unrolled_extent) return false;
+  // If the step stores nothing, each element is computed by itself.
+  const ir::Shape& shape = body.results[0].shape();
+  if (of(body).stored.empty() &&
+      std::ranges::all_of(body.results, [&](const Value& x) { return x.shape() == shape; })) {
+    const std::int64_t elements = ir::product(shape).constant().value_or(1);
+    if (elements <= cost::register_tile * cost::register_tile && !is_small(shape) &&
+        cost_of(body) <= cost::recompute * static_cast<double>(elements * std::ssize(body.results)))
+      return true;
+  }
   // Each element is one step of a nested map, so only the work around that is repeated.
   const Node& last = body.results[0].node();
   const bool is_nest = body.results.size() == 1 && as_map(last) != nullptr && body.regions.contains(&last);

@@ -209,6 +209,37 @@ void Planner::release_unread() {
   });
 }
 
+void Planner::join_in_place(std::size_t place) {
+  const ir::Scope& scope = *open_->scope;
+  const Value whole = open_->results[place].value;
+  const auto* concat = whole.as<op::Concat>();
+  const bool joins = concat != nullptr ? concat->axis == 0 : whole.as<op::Reshape>() != nullptr;
+  if (!joins || open_->results[place].destination) return;
+  const ir::Values parts = concat != nullptr ? whole.node().operands : ir::Values{whole};
+  const auto rows_of = [](const Value& part) { return part.as<op::Reshape>() != nullptr ? part.operand(0) : part; };
+  const auto is_given = [](const ir::Symbol& symbol) { return ir::value_of(symbol).as<op::Extent>() != nullptr; };
+  const auto is_known = [&](const Size& extent) { return std::ranges::all_of(extent.symbols(), is_given); };
+  const auto can_be_placed = [&](const Value& part) {
+    const ir::Node& node = rows_of(part).node();
+    return node.as<op::Loop>() != nullptr && scope.regions.contains(&node) &&
+           std::ranges::all_of(part.shape(), is_known) && !routing_.storage().is_elementwise(scope, node) &&
+           routing_.of(scope, node) == Route::Kernel;
+  };
+  if (!std::ranges::all_of(parts, can_be_placed)) return;
+
+  const int buffer = allocate(whole.type(), ir::op_name(whole.node())).buffer;
+  open_->results[place].buffer = buffer;
+  open_->results[place].is_stored = true;
+  Size first = 0;
+  for (const Value& part : parts) {
+    Memory memory = Memory::dense(buffer, rows_of(part).type());
+    memory.offset = first;
+    memory.span = Memory::dense(buffer, whole.type()).span;
+    open_->results.push_back({rows_of(part), unpermuted(rows_of(part)), memory});
+    first = first + ir::product(part.shape());
+  }
+}
+
 std::vector<int> Planner::plan(const ir::Scope& scope, const std::vector<std::optional<Memory>>& destinations,
                                const ir::Values& owned, runtime::Commands& commands) {
   Open open{.outer = open_, .scope = &scope, .commands = &commands};
@@ -220,12 +251,19 @@ std::vector<int> Planner::plan(const ir::Scope& scope, const std::vector<std::op
     const Value& value = has_destination ? scope.results[k] : padded(scope, scope.results[k]);
     Permuted permuted = as_permutation(value);
     const bool is_own = std::ranges::find(scope.nodes, permuted.source.node_ptr()) != scope.nodes.end();
+    const auto takes_any_order = [&](const ir::Node& node) {
+      const Route route = routing_.of(scope, node);
+      return route == Route::Kernel || route == Route::LongPrefix || node.as<op::Scatter>() != nullptr;
+    };
     if (!is_own || routing_.storage().is_elementwise(scope, permuted.source.node()) ||
-        (routing_.of(scope, permuted.source.node()) != Route::Kernel && permuted.source.as<op::Scatter>() == nullptr)) {
+        !takes_any_order(permuted.source.node())) {
       permuted = unpermuted(value);
     }
-    computed.push_back(permuted.source);
     open.results.push_back({value, permuted, has_destination ? destinations[k] : std::nullopt});
+  }
+  for (std::size_t k = 0; k < scope.results.size(); ++k) join_in_place(k);
+  for (const Result& result : open.results) {
+    if (!result.is_stored) computed.push_back(result.permuted.source);
   }
 
   const Storage storage = routing_.storage_of(scope, computed);
@@ -259,6 +297,7 @@ std::vector<int> Planner::plan(const ir::Scope& scope, const std::vector<std::op
     }
     buffers.push_back(result.buffer);
   }
+  buffers.resize(scope.results.size());
   release_unread();
 
   // A node that two branches need is planned in each.

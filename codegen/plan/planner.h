@@ -68,6 +68,8 @@ class Planner : private Surroundings {
   void plan_kernel(const Unit& unit);
   std::vector<Memory> destinations_of(const ir::Value& value);
   std::vector<Destination> destinations_of(std::span<const ir::NodePtr> nodes);
+  /// If a result joins or reshapes the rows of loops, has those write them in their places, as further results.
+  void join_in_place(std::size_t place);
   void release_unread();
 
   // host_commands.cpp: sizes, checks, loops and branches.

@@ -3,9 +3,11 @@
 #include <algorithm>
 
 #include "codegen/lower/evaluator.h"
+#include "codegen/lower/fallbacks.h"
 #include "codegen/lower/inner_reads.h"
 #include "codegen/lower/room.h"
 #include "codegen/lower/shared_adds.h"
+#include "codegen/plan/long_prefix.h"
 #include "codegen/resident/choice.h"
 #include "codegen/typical_sizes.h"
 #include "cost/model.h"
@@ -119,13 +121,8 @@ Route Routing::choose(const ir::Scope& scope, const ir::Node& node) {
   if (node.as<op::Scatter>() != nullptr || is_patch(node)) return Route::Patch;
   if (sorts_by_digits(node, 1)) return Route::RadixSort;
   if (suits_library(node, 1, {})) return Route::Library;
-  if (node.as<op::Prefix>() != nullptr) {
-    const Shape& shape = node.types[0].shape;
-    const double rows = elements({shape.begin(), shape.end() - 1});
-    const bool is_long =
-        cost::split_prefix(target_, rows, facts_.magnitude(shape.back()), node.types[0].dtype).length > 0;
-    return is_long ? Route::LongPrefix : Route::Kernel;
-  }
+  if (node.as<op::Prefix>() != nullptr)
+    return split_of_prefix(*this, node).length > 0 ? Route::LongPrefix : Route::Kernel;
   if (!scope.regions.contains(&node)) return Route::Kernel;
   if (makes_attempts(node) || branches_on_attempts(node)) return Route::Host;
   const Route plain = plain_route(scope, node);
@@ -162,6 +159,8 @@ Route Routing::plain_route(const ir::Scope& scope, const ir::Node& node) {
   // A map that is still whole at this point could not be distributed. One step at a time pays only for huge steps.
   if (const op::Loop* map = as_map(node)) {
     if (map->role == op::Loop::Role::Tiles) return Route::Kernel;
+    // SIMD lanes cannot divide, as they would have to for their series and their chunk.
+    if (!target_.is_gpu() && holds_chunks(scope.regions.at(&node)[0])) return Route::Host;
     const bool is_huge = parallel_work(scope.regions.at(&node)[0]) > cost::work_to_serialise_map(target_);
     return is_huge && holds_library_work(scope, node, 1, {}) &&
                    facts_.magnitude(map->trips) < cost::steps_to_fill(target_)
@@ -270,7 +269,14 @@ bool Routing::wants_distribution(const ir::Scope& scope, const ir::Node& map) {
   if (options_.schedule == Schedule::Device)
     return !storage_.is_elementwise(scope, map) || holds_library_work(scope, map, 1, {});
   if (storage_.is_elementwise(scope, map)) return false;
-  const bool steps_are_few = facts_.magnitude(as_map(map)->trips) < cost::steps_to_fill(target_);
+  if (holds_chunks(scope.regions.at(&map)[0])) return target_.is_gpu();
+  const double steps = facts_.magnitude(as_map(map)->trips);
+  const auto is_long_prefix = [&](const ir::NodePtr& node) {
+    return node->as<op::Prefix>() != nullptr && split_of_prefix(*this, *node, steps).length > 0;
+  };
+  if (options_.schedule == Schedule::Automatic && std::ranges::any_of(scope.regions.at(&map)[0].nodes, is_long_prefix))
+    return true;
+  const bool steps_are_few = steps < cost::steps_to_fill(target_);
   const bool steps_are_wide = parallel_work(scope.regions.at(&map)[0]) > cost::device_wide_work(target_);
   return holds_library_work(scope, map, 1, {}) ||
          (steps_are_few && steps_are_wide && options_.schedule == Schedule::Automatic);

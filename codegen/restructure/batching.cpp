@@ -3,8 +3,10 @@
 #include "codegen/restructure/batching.h"
 
 #include <algorithm>
+#include <unordered_set>
 #include <utility>
 
+#include "codegen/lower/fallbacks.h"
 #include "codegen/lower/inner_reads.h"
 #include "codegen/plan/routing.h"
 #include "codegen/restructure/writes.h"
@@ -25,6 +27,8 @@ Shape with_leading(const Size& extent, Shape shape) {
   shape.insert(shape.begin(), extent);
   return shape;
 }
+
+bool stays_whole(const ir::Node& node) { return is_loop_of_chunks(node) || is_fallback(node); }
 
 class MapBatcher {
  public:
@@ -154,18 +158,22 @@ class MapBatcher {
     return as_if_right(ir::reshape(product, {trips_, rows, matrix.shape()[1]}));
   }
 
-  Values inner_map(const Size& trips, const std::function<Values(const Size&)>& step) const {
-    const Values results = ir::map(trips, step);
+  Values inner_map(const Size& trips, const std::function<Values(const Size&)>& step,
+                   op::Loop::Role role = op::Loop::Role::Plain) const {
+    const Values results = ir::map(trips, step, {}, role);
     return depth_ == Depth::All ? batched(results[0].node_ptr(), depth_, facts_) : results;
   }
 
   Values batch(const ir::NodePtr& whole_op) const {
     const ir::Node& node = *whole_op;
+    const auto alone = [&](const Size& step) { return at_step(ir::results_of(whole_op), step); };
+    if (stays_whole(node)) return ir::map(trips_, alone, node.name, op::Loop::Role::Chunks);
     if (const auto* loop = node.as<op::Loop>()) {
       if (loop->parallel) return flatten_maps(*loop);
       if (depth_ != Depth::Loops) return interchange(node, *loop);
-      return ir::map(trips_, [&](const Size& step) { return at_step(ir::results_of(whole_op), step); }, name_);
+      return ir::map(trips_, alone, name_);
     }
+    if (!takes_whole_tensors(node)) return stack(ir::results_of(whole_op));
     if (const std::optional<Value> joined = join_products(node)) return {*joined};
     const Values operands = stack(node.operands);
     if (node.as<op::Scatter>() == nullptr)
@@ -174,10 +182,11 @@ class MapBatcher {
   }
 
   Values flatten_maps(const op::Loop& inner) const {
-    Values flat = inner_map(trips_ * inner.trips, [&](const Size& both) {
+    const auto step = [&](const Size& both) {
       const Size outer = ir::floor_div(both, inner.trips);
       return at_step(inner.outputs, outer, {{inner.index, ir::from_size(both - outer * inner.trips)}});
-    });
+    };
+    Values flat = inner_map(trips_ * inner.trips, step, inner.role);
     for (std::size_t k = 0; k < flat.size(); ++k) {
       flat[k] = ir::reshape(flat[k], with_leading(trips_, with_leading(inner.trips, inner.outputs[k].shape())));
     }
@@ -246,16 +255,25 @@ class MapBatcher {
 std::optional<std::vector<ir::NodePtr>> nodes_to_batch(StoragePlanner& storage, const ir::Scope& body,
                                                        const op::Loop& map) {
   const ir::Binder binder = map.binder();
+  // Each chunk of a long loop reads a row of these, and must not compute them whole.
+  std::unordered_set<const ir::Node*> read_by_chunks;
+  for (const auto& [node, regions] : body.regions) {
+    if (as_map(*node) == nullptr || as_map(*node)->role != op::Loop::Role::Chunks) continue;
+    for (const Value& value : regions[0].captures) {
+      if (value.rank() > 0 && !viewed(value).node().operands.empty()) read_by_chunks.insert(&viewed(value).node());
+    }
+  }
   std::vector<ir::NodePtr> nodes;
   for (const ir::NodePtr& node : body.nodes) {
     const auto* loop = node->as<op::Loop>();
     const bool is_whole_op = loop != nullptr
                                  ? !storage.of(body.regions.at(node.get())[0]).stored.empty() || !loop->parallel
                                  : !storage.is_elementwise(body, *node);
-    if (!is_whole_op) continue;
+    if (!is_whole_op && !read_by_chunks.contains(node.get())) continue;
     const auto is_fixed = [&](const Shape& shape) { return !ir::varies_in(shape, binder); };
-    if (node->as<op::Cond>() != nullptr || (loop != nullptr && (loop->until || ir::varies_in(loop->trips, binder))) ||
-        !std::ranges::all_of(node->types, is_fixed, &ir::Type::shape) ||
+    const bool diverges =
+        node->as<op::Cond>() != nullptr || (loop != nullptr && (loop->until || ir::varies_in(loop->trips, binder)));
+    if ((diverges && !stays_whole(*node)) || !std::ranges::all_of(node->types, is_fixed, &ir::Type::shape) ||
         !std::ranges::all_of(node->operands, is_fixed, &Value::shape)) {
       return std::nullopt;
     }

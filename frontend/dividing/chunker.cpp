@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "frontend/dividing/windows.h"
 #include "ir/build.h"
 #include "ir/op_fields.h"
 #include "ir/op_traits.h"
@@ -31,7 +30,15 @@ HeavyNodes find_heavy(const Values& outputs, const Values& large_inputs) {
   return heavy;
 }
 
-Chunker::Chunker(const HeavyNodes& heavy) : heavy_(heavy), start_(new_number()), length_(new_number()) {}
+std::pair<Value, Value> input_like(const ir::Type& type, const std::string& name) {
+  std::vector<std::optional<std::int64_t>> extents;
+  for (const Size& extent : type.shape) extents.push_back(extent.constant());
+  const Value input = ir::input(name, type.dtype, extents);
+  return {input, ir::view(input, ir::identity_axes(input.rank()), type.shape)};
+}
+
+Chunker::Chunker(const HeavyNodes& heavy, Order order)
+    : heavy_(heavy), order_(order), start_(new_number()), length_(new_number()) {}
 
 Size Chunker::new_number() { return ir::max(ir::as_size(numbers_.emplace_back(ir::input("number", i64, {}))), 0); }
 
@@ -45,12 +52,13 @@ Values Chunker::probe() const {
   return values;
 }
 
-Value Chunker::chunk(const Value& value, int axis) {
+Value Chunker::chunk(const Value& value, int axis) { return make({value, axis, start_, length_}); }
+
+Value Chunker::make(const Part& root) {
   struct Task {
     Part part;
     std::optional<Recipe> recipe = std::nullopt;
   };
-  const Part root = {value, axis, start_, length_};
   std::vector<Task> tasks = {{root}};
   while (!tasks.empty()) {
     Task task = std::move(tasks.back());
@@ -61,7 +69,8 @@ Value Chunker::chunk(const Value& value, int axis) {
       Values parts;
       for (const Part& need : task.recipe->needs) parts.push_back(done_.at(need));
       for (int index = 0; const Value& result : task.recipe->assemble(parts)) {
-        done_.emplace(Part{Value(part.value.node_ptr(), index++), part.axis, part.start, part.length}, result);
+        const Value whole(part.value.node_ptr(), index++);
+        if (result) done_.emplace(Part{whole, part.axis, part.start, part.length}, result);
       }
     } else if (const std::optional<Recipe> recipe = recipe_for(part)) {
       tasks.push_back({part, recipe});
@@ -78,9 +87,12 @@ std::optional<Chunker::Recipe> Chunker::recipe_for(const Part& part) {
   if (!heavy_.contains(&node)) return std::nullopt;
   if (node.as<ir::op::Input>() != nullptr) return of_input(part);
   if (const auto* view = node.as<ir::op::View>()) return of_view(part, *view);
-  if (const auto* loop = node.as<ir::op::Loop>(); loop != nullptr && loop->parallel && part.axis == 0) {
-    return of_map(part, *loop);
+  if (const auto* loop = node.as<ir::op::Loop>()) {
+    if (part.axis > 0) return std::nullopt;
+    return loop->parallel ? of_map(part, *loop) : of_sequential_loop(part, *loop);
   }
+  if (const auto* prefix = node.as<ir::op::Prefix>(); prefix != nullptr && part.axis == part.value.rank() - 1)
+    return of_prefix(part, prefix->monoid);
   return of_batched_op(part);
 }
 
@@ -137,23 +149,37 @@ std::optional<Chunker::Recipe> Chunker::of_batched_op(const Part& part) {
                 }};
 }
 
-Chunker::Recipe Chunker::of_map(const Part& part, const ir::op::Loop& loop) {
+Chunker::Part Chunker::part_for(const Window& window, const ir::op::Loop& loop, const Size& first, const Size& count) {
+  // A window that keeps pace with the index, as a sequence's does, needs no search.
+  const Size index(ir::symbol_of(loop.index));
+  const Size lead = ir::as_size(window.first) - index, width = ir::as_size(window.end) - index - lead;
+  if (lead.constant().value_or(-1) >= 0 && width.constant()) {
+    const Size length = ir::max(count + width - 1, 0), room = window.source.shape()[window.axis] - lead;
+    // A step that would read past the end is in a branch that is not taken.
+    const bool fits = (room - loop.trips - width + 1).is_nonnegative();
+    return {window.source, window.axis, first + lead, fits ? length : ir::min(length, ir::max(room - first, 0))};
+  }
+
+  const Values ends =
+      ir::map(count, [&](const Size& i) { return at_step({window.first, window.end}, loop, first + i); });
+  const auto extreme = [&](ir::Monoid monoid, const Value& values) {
+    const Value found = ir::apply(ir::Core::Max, {ir::reduce(monoid, {values}, 1)[0], ir::from_size(0)});
+    return ir::apply(ir::Core::Min, {found, ir::from_size(window.source.shape()[window.axis])});
+  };
+  const Value lowest = extreme(ir::Monoid::Min, ends[0]);
+  const std::size_t number = numbers_.size();
+  Part part = {window.source, window.axis, new_number(), new_number()};
+  define(number, lowest);
+  define(number + 1, extreme(ir::Monoid::Max, ends[1]) - lowest);
+  return part;
+}
+
+Chunker::Reading Chunker::reading_of(const ir::op::Loop& loop, const Size& first, const Size& count) {
   const std::vector<Window> windows = find_windows(loop, [&](const Value& v) { return heavy_.contains(&v.node()); });
   std::vector<Part> needs;
-  for (const Window& window : windows) {
-    const Values ends =
-        ir::map(part.length, [&](const Size& i) { return at_step({window.first, window.end}, loop, part.start + i); });
-    const auto extreme = [&](ir::Monoid monoid, const Value& values) {
-      const Value found = ir::apply(ir::Core::Max, {ir::reduce(monoid, {values}, 1)[0], ir::from_size(0)});
-      return ir::apply(ir::Core::Min, {found, ir::from_size(window.source.shape()[window.axis])});
-    };
-    const Value first = extreme(ir::Monoid::Min, ends[0]);
-    const std::size_t number = numbers_.size();
-    needs.push_back({window.source, window.axis, new_number(), new_number()});
-    define(number, first);
-    define(number + 1, extreme(ir::Monoid::Max, ends[1]) - first);
-  }
-  return {needs, [&loop, part, windows, needs](const Values& parts) {
+  needs.reserve(windows.size());
+  for (const Window& window : windows) needs.push_back(part_for(window, loop, first, count));
+  return {needs, [&loop, windows, needs](const Values& parts) {
             const auto from_parts = [&](const ir::NodePtr& node, const ir::Node& original) -> std::optional<Values> {
               for (std::size_t k = 0; k < windows.size(); ++k) {
                 if (std::ranges::count(windows[k].readers, &original) == 0) continue;
@@ -161,7 +187,14 @@ Chunker::Recipe Chunker::of_map(const Part& part, const ir::op::Loop& loop) {
               }
               return std::nullopt;
             };
-            const Values step = ir::rewrite(loop.outputs, from_parts);
+            return ir::rewrite(step_results(loop), from_parts);
+          }};
+}
+
+Chunker::Recipe Chunker::of_map(const Part& part, const ir::op::Loop& loop) {
+  const Reading reading = reading_of(loop, part.start, part.length);
+  return {reading.needs, [&loop, part, reading](const Values& parts) {
+            const Values step = reading.step(parts);
             return ir::map(
                 part.length, [&](const Size& i) { return at_step(step, loop, part.start + i); },
                 part.value.node().name);

@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "ir/build.h"
+#include "ir/op_fields.h"
 #include "ir/scope.h"
 
 namespace abreast::frontend {
@@ -13,7 +14,8 @@ namespace {
 using ir::Value;
 using ir::Values;
 
-/// Something that a pass could compute: an output by rows, or a reduction or matrix product by partial results.
+/// Something that a pass could compute: an output by rows, a reduction or matrix product by partial results, a loop's
+/// final states, or a view of one position of a scan.
 struct Goal {
   std::optional<std::size_t> output;
   Value value;
@@ -21,6 +23,22 @@ struct Goal {
   int axis = 0;
   std::int64_t length = 0;
 };
+
+bool is_sequential_loop(const ir::Node& node) {
+  const auto* loop = node.as<ir::op::Loop>();
+  return loop != nullptr && !loop->states.empty() && !loop->until;
+}
+
+/// The axis along which a scan runs, if the node is a view of one position there.
+std::optional<int> axis_of_position(const ir::Node& node) {
+  const auto* view = node.as<ir::op::View>();
+  if (view == nullptr) return std::nullopt;
+  const Value& scan = node.operands[0];
+  const bool is_output = is_sequential_loop(scan.node()) && scan.index() >= std::ssize(scan.node().operands);
+  if (!is_output && scan.as<ir::op::Prefix>() == nullptr) return std::nullopt;
+  const int axis = is_output ? 0 : scan.rank() - 1;
+  return view->axes[axis].axis == ir::AxisMap::fixed ? std::optional(axis) : std::nullopt;
+}
 
 class StagePlanner {
  public:
@@ -45,8 +63,10 @@ class StagePlanner {
       }
     }
     for (const ir::NodePtr& node : ir::arrange(program_.outputs).nodes) {
-      if (const std::optional<int> axis = folded_axis(*node)) {
+      if (const std::optional<int> axis = node->as<ir::op::View>() ? axis_of_position(*node) : folded_axis(*node)) {
         add_if_splits(goals, {std::nullopt, Value(node), *axis, length_of(node->operands[0].shape()[*axis])});
+      } else if (is_sequential_loop(*node) && has_used_state(*node)) {
+        add_if_splits(goals, {std::nullopt, Value(node), 0, length_of(node->as<ir::op::Loop>()->trips)});
       }
     }
     if (goals.empty()) return goals;
@@ -56,11 +76,17 @@ class StagePlanner {
   }
 
   Stage assemble(const std::vector<Goal>& goals) const {
-    Stage stage = {goals[0].length, {}, {}, {program_.inputs, {}}, {program_.inputs, {}}, {program_.inputs, {}}};
-    Chunker chunker(heavy_);
+    const ir::Program blank = {program_.inputs, {}};
+    Stage stage = {goals[0].length, {}, {}, blank, blank, blank, blank};
+    Chunker chunker(heavy_, Chunker::Order::InTurn);
     ir::Substitution combined;
+    std::vector<std::pair<Goal, std::size_t>> carried;
     // Outputs come first among the goals.
     for (const Goal& goal : goals) {
+      if (is_carried(goal)) {
+        carried.emplace_back(goal, carry(chunker, goal));
+        continue;
+      }
       const Values chunks = split(chunker, goal);
       stage.chunk.outputs.insert(stage.chunk.outputs.end(), chunks.begin(), chunks.end());
       if (goal.output) {
@@ -75,6 +101,17 @@ class StagePlanner {
     stage.probe.outputs = chunker.probe();
     stage.chunk.inputs.insert(stage.chunk.inputs.end(), numbers.begin(), numbers.end());
     for (const Chunker::Piece& piece : stage.pieces) stage.chunk.inputs.push_back(piece.input);
+
+    Values last;
+    for (const Chunker::Carry& state : chunker.carries()) {
+      stage.states.outputs.push_back(state.initial);
+      stage.chunk.inputs.push_back(state.input);
+      stage.chunk.outputs.push_back(state.next);
+      const auto [input, value] = input_like(state.initial.type(), "last");
+      stage.rest.inputs.push_back(input);
+      last.push_back(value);
+    }
+    for (const auto& [goal, place] : carried) recover(goal, std::span(last).subspan(place), combined);
 
     for (std::size_t output = 0; output < program_.outputs.size(); ++output) {
       if (std::ranges::count(stage.rows, output, &Stage::Rows::output) == 0) {
@@ -126,11 +163,51 @@ class StagePlanner {
     return ir::reduce(reduce->monoid, tuple, reduce->axes);
   }
 
+  bool has_used_state(const ir::Node& loop) const {
+    bool is_used = false;
+    const auto see = [&](const Value& x) {
+      is_used = is_used || (&x.node() == &loop && x.index() < std::ssize(loop.operands));
+    };
+    std::ranges::for_each(program_.outputs, see);
+    for (const ir::NodePtr& node : ir::reachable(program_.outputs)) ir::for_each_mention(*node, see);
+    return is_used;
+  }
+
+  static bool is_carried(const Goal& goal) {
+    return !goal.output && (goal.value.as<ir::op::View>() || goal.value.as<ir::op::Loop>());
+  }
+
+  /// Its place among the carries.
+  static std::size_t carry(Chunker& chunker, const Goal& goal) {
+    const auto* view = goal.value.as<ir::op::View>();
+    if (view == nullptr) return chunker.carry_states(goal.value.node_ptr());
+    return chunker.carry_position(goal.value.operand(0), goal.axis, view->axes[goal.axis].offset);
+  }
+
+  /// Says how a carried goal follows from the last states, of which the first are its own.
+  static void recover(const Goal& goal, std::span<const Value> last, ir::Substitution& combined) {
+    if (const auto* view = goal.value.as<ir::op::View>()) {
+      std::vector<ir::AxisMap> axes = view->axes;
+      axes.erase(axes.begin() + goal.axis);
+      combined.emplace(goal.value, ir::view(last[0], axes, goal.value.shape()));
+      return;
+    }
+    for (int k = 0; k < std::ssize(goal.value.node().operands); ++k)
+      combined.emplace(Value(goal.value.node_ptr(), k), last[k]);
+  }
+
   bool add_if_splits(std::vector<Goal>& goals, const Goal& goal) const {
     if (goal.length == 0 || !heavy_.contains(&goal.value.node())) return false;
-    Chunker trial(heavy_);
+    Chunker trial(heavy_, Chunker::Order::InTurn);
+    Values computed;
+    if (is_carried(goal)) {
+      carry(trial, goal);
+    } else {
+      computed = split(trial, goal);
+    }
+    for (const Chunker::Carry& state : trial.carries()) computed.push_back(state.next);
     const auto is_large = [&](const ir::NodePtr& node) { return std::ranges::count(large_inputs_, Value(node)) > 0; };
-    if (std::ranges::any_of(ir::reachable(split(trial, goal)), is_large)) return false;
+    if (std::ranges::any_of(ir::reachable(computed), is_large)) return false;
     goals.push_back(goal);
     return true;
   }

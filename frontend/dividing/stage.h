@@ -26,10 +26,13 @@ struct Stage {
 
   /// From the original inputs, the chunk's start and its length, to the other numbers.
   ir::Program probe;
-  /// From the original inputs, all the numbers and the pieces, to the chunk of each of `rows`, and then the partial
-  /// results of reductions. It reads no large input.
+  /// From the original inputs, to the states that scans carry into the first chunk.
+  ir::Program states;
+  /// From the original inputs, all the numbers, the pieces and the states, to the chunk of each of `rows`, the partial
+  /// results of reductions, and the next states. It reads no large input.
   ir::Program chunk;
-  /// From the original inputs and the partial results, stacked, to the outputs that are not among `rows`.
+  /// From the original inputs, the partial results, stacked, and the last states, to the outputs that are not among
+  /// `rows`.
   ir::Program rest;
 };
 

@@ -1,18 +1,21 @@
 // Each pass over the data is a Stage. Half of the memory that the small arguments leave holds two sets of pieces, so
-// that one is copied while kernels read the other; the other half is for a chunk's results and temporaries. What is
-// left of the program after a pass may need another, as x - mean(x) does.
+// that one is copied while kernels, which a second thread runs, read the other; the other half is for a chunk's results
+// and temporaries. What is left of the program after a pass may need another, as x - mean(x) does.
 #include "frontend/dividing/streamer.h"
 
 #include <algorithm>
 #include <array>
+#include <future>
 #include <numeric>
 #include <unordered_set>
+#include <utility>
 
 #include "frontend/dividing/stage.h"
 #include "frontend/function/slot_values.h"
 #include "ir/text.h"
 #include "runtime/stack.h"
 #include "runtime/tensor_data.h"
+#include "runtime/trace.h"
 
 namespace abreast::frontend {
 namespace {
@@ -77,7 +80,12 @@ class Pass {
         chunk_(streamer.bind(stage.chunk, {arguments.begin(), arguments.end()})),
         totals_(chunk_.engine->totals()),
         rows_(stage.rows.size()),
-        partials_(stage.chunk.outputs.size() - rows_.size()) {
+        partials_(stage.chunk.outputs.size() - rows_.size() - stage.states.outputs.size()) {
+    if (!stage.states.outputs.empty()) {
+      Streamer::Bound initial = streamer.bind(stage.states, {arguments.begin(), arguments.end()});
+      for (Tensor& argument : initial.arguments) argument = moved(argument, Device::cpu());
+      states_ = initial.engine->run(initial.arguments, {Device::cpu()});
+    }
     for (const Chunker::Piece& piece : stage.pieces) {
       sources_.push_back(arguments[std::ranges::find(program.inputs, piece.whole) - program.inputs.begin()]);
     }
@@ -107,41 +115,49 @@ class Pass {
   /// False if even a chunk of length 1 is too large.
   bool run() {
     count_ = first_guess();
-    std::optional<Chunk> next = load(0, 0);
-    while (next) {
-      const Chunk chunk = std::move(*next);
+    std::optional<Chunk> chunk = cut(0), next = after(chunk);
+    if (chunk) upload(*chunk);
+    while (chunk) {
       processor_.await_uploads();
-      std::vector<Tensor> results;
+      // This thread keeps the bus busy, since the CPU's workers are used to it. A profile has one thread's events.
+      const std::launch policy = runtime::recorded_events() != nullptr ? std::launch::deferred : std::launch::async;
+      const runtime::ForkDelay delay;
+      std::future<std::optional<Chunk>> computing = std::async(policy, [&] {
+        const runtime::ForkDelay helping(&delay);
+        std::optional<Chunk> third = after(next);
+        compute(*chunk);
+        return third;
+      });
+      if (next) upload(*next);
       try {
-        results = chunk_.engine->run(joined(chunk_.arguments, chunk.arguments), {device_, {}, working_bytes_});
+        std::optional<Chunk> third = computing.get();
+        if (chunk->start + chunk->length == stage_.length) return true;
+        chunk = std::exchange(next, std::move(third));
       } catch (const MemoryError&) {
         processor_.synchronise();
-        count_ = chunk.length / 2;
-        next = load(chunk.start, chunk.block);
-        continue;
+        count_ = chunk->length / 2;
+        chunk = cut(chunk->start);
+        next = after(chunk);
+        if (chunk) upload(*chunk);
       }
-      const int64_t end = chunk.start + chunk.length;
-      if (end < stage_.length) next = load(end, 1 - chunk.block);
-      keep(results, chunk.start);
-      if (end == stage_.length) return true;
     }
     return false;
   }
 
   Engine* engine() const { return chunk_.engine; }
   const std::vector<Tensor>& rows() const { return rows_; }
-  std::vector<Tensor> stacks() const {
+  /// The stacks of partial results, and then the last states.
+  std::vector<Tensor> remains() const {
     std::vector<Tensor> stacks(partials_.size());
     std::ranges::transform(partials_, stacks.begin(), stacked);
-    return stacks;
+    return joined(stacks, states_);
   }
 
  private:
   struct Chunk {
     int64_t start, length;
-    int block;
-    /// The numbers, then the pieces.
-    std::vector<Tensor> arguments;
+    /// The pieces are on the host until they are uploaded.
+    std::vector<Tensor> numbers, pieces;
   };
 
   static std::size_t padded(const Tensor& piece) {
@@ -163,8 +179,8 @@ class Pass {
     return count > 1024 ? count / 256 * 256 : std::max<int64_t>(count, 1);
   }
 
-  /// Starts copying the chunk at `start` into a block, shortening it until it fits.
-  std::optional<Chunk> load(int64_t start, int block) {
+  /// The chunk at `start`, shortened until it fits in a block.
+  std::optional<Chunk> cut(int64_t start) {
     for (; count_ > 0; count_ /= 2) {
       const int64_t length = std::min(count_, stage_.length - start);
       std::vector<Tensor> numbers = {Tensor::scalar(start), Tensor::scalar(length)};
@@ -178,14 +194,20 @@ class Pass {
         const int64_t end = std::clamp(numbers[piece.end].item<int64_t>(), first, extent);
         bytes += padded(pieces.emplace_back(runtime::slice_of(source, piece.axis, first, end - first)));
       }
-      if (bytes <= room_) return Chunk{start, length, block, joined(numbers, upload(pieces, blocks_[block]))};
+      if (bytes <= room_) return Chunk{start, length, std::move(numbers), std::move(pieces)};
     }
     return std::nullopt;
   }
 
-  std::vector<Tensor> upload(std::vector<Tensor> pieces, const Tensor& block) {
+  std::optional<Chunk> after(const std::optional<Chunk>& chunk) {
+    return chunk && chunk->start + chunk->length < stage_.length ? cut(chunk->start + chunk->length) : std::nullopt;
+  }
+
+  /// Starts copying into the block whose turn it is.
+  void upload(Chunk& chunk) {
+    const Tensor& block = blocks_[turn_++ % blocks_.size()];
     int64_t offset = 0;
-    for (Tensor& piece : pieces) {
+    for (Tensor& piece : chunk.pieces) {
       const runtime::Strided from = TensorData::of(piece).view();
       Tensor there =
           runtime::view_of(block, offset, piece.dtype(), piece.shape(), runtime::dense_strides(piece.shape()));
@@ -194,10 +216,15 @@ class Pass {
       offset += static_cast<int64_t>(padded(piece));
       piece = std::move(there);
     }
-    return pieces;
   }
 
   /// Waits for the chunk, after which its block is free.
+  void compute(const Chunk& chunk) {
+    const std::vector<Tensor> arguments =
+        joined(joined(chunk_.arguments, chunk.numbers), joined(chunk.pieces, states_));
+    keep(chunk_.engine->run(arguments, {device_, {}, working_bytes_}), chunk.start);
+  }
+
   void keep(const std::vector<Tensor>& results, int64_t start) {
     results[0].wait();
     for (std::size_t k = 0; k < rows_.size(); ++k) {
@@ -211,6 +238,7 @@ class Pass {
     for (std::size_t k = 0; k < partials_.size(); ++k) {
       partials_[k].push_back(moved(results[rows_.size() + k], Device::cpu()));
     }
+    states_.assign(results.end() - std::ssize(states_), results.end());
   }
 
   const Stage& stage_;
@@ -221,9 +249,10 @@ class Pass {
   /// What each piece is a part of.
   std::vector<Tensor> sources_;
   std::array<Tensor, 2> blocks_;
+  std::size_t turn_ = 0;
   std::size_t room_ = 0, working_bytes_ = 0;
   int64_t count_ = 0;
-  std::vector<Tensor> rows_;
+  std::vector<Tensor> rows_, states_;
   std::vector<std::vector<Tensor>> partials_;
 };
 
@@ -251,16 +280,16 @@ Results stream(Streamer& streamer, const ir::Program& program, std::span<const T
   if (passes_left == 0) return std::nullopt;
   const std::optional<Stage> stage = plan_stage(program, arguments, large_inputs(program, arguments, budget));
   if (!stage) return std::nullopt;
-  std::vector<Tensor> results(program.outputs.size()), stacks;
+  std::vector<Tensor> results(program.outputs.size()), remains;
   {
     Pass pass(streamer, program, *stage, arguments, device, budget);
     if (!pass.run()) return std::nullopt;
     for (std::size_t k = 0; k < stage->rows.size(); ++k) results[stage->rows[k].output] = pass.rows()[k];
-    stacks = pass.stacks();
+    remains = pass.remains();
     streamer.set_latest(pass.engine());
   }
   if (stage->rest.outputs.empty()) return results;
-  const Streamer::Bound rest = streamer.bind(stage->rest, joined(arguments, stacks));
+  const Streamer::Bound rest = streamer.bind(stage->rest, joined(arguments, remains));
   const Results others = run_or_stream(streamer, rest, device, budget, passes_left - 1);
   if (!others) return std::nullopt;
   auto other = others->begin();

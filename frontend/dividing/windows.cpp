@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <optional>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "ir/build.h"
+#include "ir/op_fields.h"
 #include "ir/variation.h"
 
 namespace abreast::frontend {
@@ -20,10 +22,14 @@ struct Reach {
 
 class Finder {
  public:
-  explicit Finder(const ir::op::Loop& map)
-      : binder_(map.binder()),
-        step_(ir::reachable(map.outputs, [](const ir::Node& node) { return !node.open_binders.empty(); })) {
+  explicit Finder(const ir::op::Loop& loop)
+      : binder_(loop.binder()),
+        step_(ir::reachable(step_results(loop), [](const ir::Node& node) { return !node.open_binders.empty(); })) {
+    for (const Value& state : loop.states) after_states_.insert(&state.node());
     for (const ir::NodePtr& node : step_) {
+      ir::for_each_mention(*node, [&](const Value& value) {
+        if (after_states_.contains(&value.node())) after_states_.insert(node.get());
+      });
       if (const auto* inner = node->as<ir::op::Loop>()) inner_trips_.emplace(inner->index.id(), inner->trips);
       branches_ = branches_ || node->as<ir::op::Cond>() != nullptr;
     }
@@ -44,10 +50,10 @@ class Finder {
  private:
   /// Whether the probe can compute it for each step. It must not raise an error that a branch would have avoided.
   bool known_ahead(const Value& value) const {
-    const bool only_this_map =
+    const bool only_this_loop =
         std::ranges::all_of(value.node().open_binders, [&](ir::Binder b) { return b == binder_; });
     const bool is_leaf = value.node().operands.empty();
-    return only_this_map && (is_leaf || !branches_);
+    return only_this_loop && !after_states_.contains(&value.node()) && (is_leaf || !branches_);
   }
 
   bool known_ahead(const std::optional<Size>& size) const {
@@ -76,13 +82,20 @@ class Finder {
   ir::Binder binder_;
   std::vector<ir::NodePtr> step_;
   std::unordered_map<std::uint64_t, Size> inner_trips_;
+  std::unordered_set<const ir::Node*> after_states_;
   bool branches_ = false;
 };
 
 }  // namespace
 
-std::vector<Window> find_windows(const ir::op::Loop& map, const std::function<bool(const Value&)>& wanted) {
-  const Finder finder(map);
+ir::Values step_results(const ir::op::Loop& loop) {
+  ir::Values results = loop.next;
+  results.insert(results.end(), loop.outputs.begin(), loop.outputs.end());
+  return results;
+}
+
+std::vector<Window> find_windows(const ir::op::Loop& loop, const std::function<bool(const Value&)>& wanted) {
+  const Finder finder(loop);
   std::vector<Window> windows;
   for (const ir::NodePtr& node : finder.step()) {
     if (node->operands.empty()) continue;

@@ -1,6 +1,6 @@
 // The model has two measures of a program. Its work is about the number of scalar operations. Its depth is the number
 // that must follow one another in sequential loops, at which a GPU is many times slower than a CPU. A long
-// recurrence has little depth if it forgets where it started, which only running it shows.
+// recurrence has little depth if it is a prefix scan, or if it forgets where it started, which only running it shows.
 #include "frontend/function/placement.h"
 
 #include <algorithm>
@@ -8,9 +8,11 @@
 #include <unordered_map>
 
 #include "cost/model.h"
+#include "cost/recurrences.h"
 #include "cost/speculation.h"
 #include "ir/op_traits.h"
 #include "ir/scope.h"
+#include "passes/loops/distribute.h"
 #include "passes/speculation/speculate.h"
 
 namespace abreast::frontend {
@@ -98,6 +100,11 @@ class Estimator {
     const Size trips = over_slots(loop->trips);
     guesses_.insert_or_assign(loop->index.id(), ir::floor_div(trips, 2));
     const Cost step = cost(regions[0], in_sequence || !loop->parallel);
+    if (!loop->parallel && passes::has_parallel_form(*loop)) {
+      const Size in_order = ir::min(trips, cost::fewest_superposed_steps);
+      const Size steps = in_order + (trips - in_order) * cost::passes_of_a_scan;
+      return {steps * step.work, in_order * step.depth, steps * step.f64_work};
+    }
     const Size spared = loop->parallel ? step.spared_depth * at_most(trips, cost::most_speculated_series)
                                        : trips * step.spared_depth + spared_steps(node, step) * step.depth;
     return {trips * step.work, loop->parallel ? step.depth : trips * step.depth, trips * step.f64_work, spared};

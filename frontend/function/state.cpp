@@ -239,7 +239,7 @@ std::vector<Tensor> FunctionState::stream(std::span<const Tensor> arguments, con
   std::optional<std::vector<Tensor>> results = streamer_->run(arguments, request.device, budget);
   if (!results) {
     throw MemoryError(fmt::format(
-        "{}. Host data can be streamed only through maps, elementwise ops and reductions, in chunks that fit",
+        "{}. Host data can be streamed only through maps, scans, elementwise ops and reductions, in chunks that fit",
         shortage));
   }
   streamed_ = true;

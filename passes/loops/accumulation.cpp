@@ -260,8 +260,7 @@ Value Accumulation::running(const Value& initial, const op::Loop& loop, Stacker&
   Value term = terms[0];
   for (std::size_t k = 1; k < terms.size(); ++k) term = combine(monoid, term, terms[k]);
   // The initial state joins the first term, which saves a pass over the result.
-  const Value is_first = ir::equal(loop.index, ir::from_size(0));
-  const Value rows = stack(ir::select(is_first, combine(monoid, initial, term), term));
+  const Value rows = stack(ir::select(is_first_step(loop), combine(monoid, initial, term), term));
   return ir::move_axis(ir::prefix(monoid, {ir::move_axis(rows, 0, initial.rank())})[0], initial.rank(), 0);
 }
 

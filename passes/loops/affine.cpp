@@ -10,18 +10,10 @@
 
 #include "passes/loops/cost.h"
 #include "passes/loops/first_change.h"
+#include "passes/loops/step.h"
 
 namespace abreast::passes {
 namespace {
-
-/// The operands of an op that are added or laid side by side, as opposed to being factors or indices.
-bool is_summand(const Node& node, std::size_t position) {
-  const Core core = node.as<op::Scalar>() ? node.as<op::Scalar>()->op->core : Core::None;
-  if (core == Core::Select) return position > 0;
-  if (const auto* update = node.as<op::Update>()) return update->combine != Combine::Max;
-  if (const auto* scatter = node.as<op::Scatter>()) return scatter->combine != Combine::Max && position < 2;
-  return core == Core::Add || core == Core::Sub || node.as<op::Concat>();
-}
 
 /// The product of derivatives, in which zero times NaN is zero.
 bool is_strong_product(const Node& node) {
@@ -42,11 +34,6 @@ bool is_affine_op(const Value& value, const std::vector<bool>& on_cycle) {
                          value.as<op::Gather>() || value.as<op::Require>());
 }
 
-bool is_elementwise(const Carried& carried) {
-  return std::all_of(carried.nodes.begin(), carried.nodes.end(),
-                     [](const NodePtr& node) { return node->as<op::Scalar>() || node->as<op::Param>(); });
-}
-
 /// One entry of the vector h: a whole state if the cycle is elementwise, or else one element of a state.
 struct Entry {
   /// Among the cycle's states.
@@ -64,7 +51,8 @@ struct Entry {
 };
 
 /// Empty if a state is empty or large.
-std::vector<Entry> entries_of(const op::Loop& loop, const Carried& carried, ir::Assumptions& sizes) {
+std::vector<Entry> entries_of(const op::Loop& loop, const Carried& carried, ir::Assumptions& sizes,
+                              std::int64_t limit) {
   std::vector<Entry> entries;
   for (std::size_t k = 0; k < carried.states.size(); ++k) {
     if (is_elementwise(carried)) {
@@ -72,8 +60,8 @@ std::vector<Entry> entries_of(const op::Loop& loop, const Carried& carried, ir::
       continue;
     }
     const Size elements = ir::product(loop.states[carried.states[k]].shape());
-    const std::int64_t count = sizes.pin(elements, cost::affine_order).value_or(0);
-    if (count == 0 || count > cost::affine_order) return {};
+    const std::int64_t count = sizes.pin(elements, limit).value_or(0);
+    if (count == 0 || count > limit) return {};
     for (std::int64_t element = 0; element < count; ++element) entries.push_back({k, element});
   }
   return entries;
@@ -170,8 +158,7 @@ Value starts_from_initial(const LoopSketch& loop, const Carried& carried, const 
                           const Values& initial, const Values& stepped) {
   const bool maps_hold_zero =
       std::ranges::none_of(carried.nodes, [](const NodePtr& node) { return is_strong_product(*node); });
-  if (maps_hold_zero && std::all_of(initial.begin(), initial.end(), is_zero))
-    return ir::equal(loop.model.index, ir::from_size(0));
+  if (maps_hold_zero && std::all_of(initial.begin(), initial.end(), is_zero)) return is_first_step(loop.model);
   Value differs;
   Value is_nothing;
   for (const Entry& entry : entries) {
@@ -221,23 +208,38 @@ Values coefficients(const LoopSketch& loop, const Carried& carried, const std::v
 
 }  // namespace
 
-bool is_affine(const Dependences& dependences, const Carried& carried) {
-  return std::all_of(carried.nodes.begin(), carried.nodes.end(), [&](const NodePtr& node) {
-    if (!ir::is_float(node->types[0].dtype)) return false;
-    if (node->as<op::Param>()) return true;
-    std::vector<bool> on_cycle;
-    for (const Value& operand : node->operands) on_cycle.push_back(dependences.contains(carried, operand));
-    return is_affine_op(Value(node), on_cycle);
-  });
+bool is_summand(const Node& node, std::size_t position) {
+  const Core core = node.as<op::Scalar>() ? node.as<op::Scalar>()->op->core : Core::None;
+  if (core == Core::Select) return position > 0;
+  if (const auto* update = node.as<op::Update>()) return update->combine != Combine::Max;
+  if (const auto* scatter = node.as<op::Scatter>()) return scatter->combine != Combine::Max && position < 2;
+  return core == Core::Add || core == Core::Sub || node.as<op::Concat>();
 }
 
-std::int64_t order_of(const op::Loop& loop, const Carried& carried, ir::Assumptions& sizes) {
-  const auto order = std::ssize(entries_of(loop, carried, sizes));
-  return order <= cost::affine_order ? order : 0;
+bool is_elementwise(const Carried& carried) {
+  return std::all_of(carried.nodes.begin(), carried.nodes.end(),
+                     [](const NodePtr& node) { return node->as<op::Scalar>() || node->as<op::Param>(); });
+}
+
+bool is_affine(const Dependences& dependences, const Carried& carried, const NodePtr& node) {
+  if (!ir::is_float(node->types[0].dtype)) return false;
+  if (node->as<op::Param>()) return true;
+  std::vector<bool> on_cycle;
+  for (const Value& operand : node->operands) on_cycle.push_back(dependences.contains(carried, operand));
+  return is_affine_op(Value(node), on_cycle);
+}
+
+bool is_affine(const Dependences& dependences, const Carried& carried) {
+  return std::ranges::all_of(carried.nodes, [&](const NodePtr& node) { return is_affine(dependences, carried, node); });
+}
+
+std::int64_t order_of(const op::Loop& loop, const Carried& carried, ir::Assumptions& sizes, std::int64_t limit) {
+  const auto order = std::ssize(entries_of(loop, carried, sizes, limit));
+  return order <= limit ? order : 0;
 }
 
 Values affine_histories(const LoopSketch& loop, const Carried& carried, ir::Assumptions& sizes, Stacker& stack) {
-  const std::vector<Entry> entries = entries_of(loop.model, carried, sizes);
+  const std::vector<Entry> entries = entries_of(loop.model, carried, sizes, cost::affine_order);
   Values maps = coefficients(loop, carried, entries);
   const std::size_t first_offset = entries.size() * entries.size();
   const ir::Type type = maps[first_offset].type();

@@ -24,7 +24,7 @@ class Chooser {
         lanes_(lanes),
         sizes_(sizes),
         context_(context),
-        steps_(loop, context.target, sizes) {}
+        steps_(loop, lanes, context.target, sizes) {}
 
   std::optional<Values> choose() {
     if (!steps_.is_possible()) return loop_.must_be_parallel ? std::nullopt : across_rows();
@@ -32,7 +32,7 @@ class Chooser {
     if (prefers_rows()) {
       if (auto results = across_rows()) return results;
     }
-    const std::string_view objection = why_not_across_steps();
+    const std::string_view objection = steps_.objection();
     if (objection.empty()) return across_steps();
     remark(context_, node_, "its steps could run in parallel, but " + std::string(objection));
     return across_rows();
@@ -41,24 +41,13 @@ class Chooser {
  private:
   bool fills_device(const Size& lanes) { return reaches(sizes_, lanes, cost::lanes_to_fill(context_.target)); }
 
-  /// Enough rows fill the device with no extra pass over memory. Only a long reduction, or the joining of the steps'
-  /// products, is better still.
+  /// Enough rows fill the device with no extra pass over memory. Only a long reduction, the joining of the steps'
+  /// products, or a prefix scan that is estimated to be faster, is better still.
   bool prefers_rows() {
+    if (steps_.needs_chunks()) return true;  // each row's loop is then cut up, and has its states in registers
     if (!fills_device(lanes_ * state_elements(node_))) return false;
-    return steps_.needs_prefix() || (!steps_.has_products() && !fills_device(loop_.trips));
-  }
-
-  /// The derivative of a loop with `until` takes as many steps as that did, and so no more than its bound.
-  const Size& most_steps() const {
-    const ir::Symbol* count = loop_.trips.symbol();
-    const auto* counted = count != nullptr && count->nonnegative ? ir::value_of(*count).as<op::Loop>() : nullptr;
-    return counted != nullptr ? counted->trips : loop_.trips;
-  }
-
-  std::string_view why_not_across_steps() {
-    if (reaches(sizes_, lanes_, steps_.loops_to_stay_whole())) return "the map around it already fills the device";
-    if (!reaches(sizes_, most_steps(), steps_.steps_to_pay())) return "they are too few to gain from it";
-    return steps_.needs_large_history() ? "that would store a large history" : "";
+    if (steps_.needs_prefix()) return !steps_.objection().empty();
+    return !steps_.has_products() && !fills_device(loop_.trips);
   }
 
   Values across_steps() {
@@ -92,6 +81,7 @@ Program parallelise(const Program& program, ir::Assumptions& sizes, Context& con
     result = ir::rewrite(result, [&](const NodePtr& node, const Node& original) -> std::optional<Values> {
       const auto* loop = original.as<op::Loop>();
       if (!loop || loop->states.empty() || loop->until || nest.around(*loop).depth != depth) return std::nullopt;
+      if (loop->role != op::Loop::Role::Plain) return std::nullopt;
       return Chooser(*node, nest.around(*loop).lanes, sizes, context).choose();
     });
   }

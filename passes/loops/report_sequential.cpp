@@ -72,7 +72,7 @@ Program reject_recurrences(const Program& program) {
 Program report_sequential(const Program& program, Context& context) {
   for (const NodePtr& node : ir::reachable(program.outputs)) {
     const auto* loop = node->as<op::Loop>();
-    if (!loop || loop->parallel) continue;
+    if (!loop || loop->parallel || loop->role != op::Loop::Role::Plain) continue;
     const std::string reason = why_sequential(*loop);
     if (loop->must_be_parallel) refuse(*node, reason);
     remark(context, *node, "sequential: " + reason);

@@ -162,7 +162,7 @@ Program split_loops(const Program& program, ir::Assumptions& sizes, Context& con
   const std::int64_t fewest_steps = cost::steps_to_pay(context.target, cost::ParallelForm::Map);
   return ir::rewrite(program, [&](const NodePtr& node, const Node& original) -> std::optional<Values> {
     const auto* loop = node->as<op::Loop>();
-    if (!loop || loop->states.empty() || loop->until) return std::nullopt;
+    if (!loop || loop->states.empty() || loop->until || loop->role != op::Loop::Role::Plain) return std::nullopt;
     Splitter splitter(*node, sizes, context);
     if (!splitter.has_heavy_work() || !sizes.at_most(fewest_steps, loop->trips)) return std::nullopt;
     if (reaches(sizes, nest.around(*original.as<op::Loop>()).lanes, cost::lanes_to_fill(context.target)))

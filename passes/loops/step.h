@@ -11,6 +11,10 @@ namespace abreast::passes {
 
 inline Size step_index(const op::Loop& loop) { return Size(ir::symbol_of(loop.index)); }
 inline bool varies(const Value& value, const op::Loop& loop) { return value.node().varies_in(loop.binder()); }
+/// As a size, so that a kernel that unrolls a run of steps tests only the first of them.
+inline Value is_first_step(const op::Loop& loop) {
+  return ir::equal(ir::from_size(ir::min(step_index(loop), 1)), ir::from_size(0));
+}
 bool varies(const Size& size, const op::Loop& loop);
 bool varies(const Shape& shape, const op::Loop& loop);
 

@@ -71,6 +71,7 @@ Gpu::Gpu(int index)
   const Context::Scope scope(context_);
   unused_status_ = statuses_.take();
   staging_ = std::make_unique<Staging>();
+  side_staging_ = std::make_unique<Staging>();
   upload_stream_ = Context::make_side_stream();
   capture_stream_ = Context::make_side_stream();
   // A child cannot use the GPU, but it lets go of its tensors.
@@ -112,7 +113,7 @@ void Gpu::upload_on(Stream stream, void* to, const Strided& from) {
   const bool profiled = recorded_events() != nullptr;
   if (profiled) context_.synchronise();
   const Span span(Event::Kind::to_device, "to device", static_cast<std::int64_t>(from.bytes()));
-  staging_->upload(to, from, stream);
+  (stream == main_stream ? staging_ : side_staging_)->upload(to, from, stream);
   if (profiled) check(driver().synchronise_stream(stream), "copying to the GPU");
 }
 

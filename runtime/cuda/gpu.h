@@ -54,7 +54,8 @@ class Gpu final : public Processor {
   std::unique_ptr<Pool> memory_;
   StatusBoard statuses_;
   Status* unused_status_ = nullptr;
-  std::unique_ptr<Staging> staging_;
+  /// Copies on the upload stream have their own, so that results can come back meanwhile.
+  std::unique_ptr<Staging> staging_, side_staging_;
   Libraries libraries_;
   HelperKernels helpers_;
   Stream upload_stream_ = nullptr, capture_stream_ = nullptr;

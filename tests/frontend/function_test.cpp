@@ -367,9 +367,9 @@ class OnGpu : public testing::Test {
 };
 
 TEST_F(OnGpu, DataThatCannotBeStreamedIsRefused) {
-  const Function f = function({x}, {cumsum(x)}, {.device = Device::cuda(), .memory_limit = 40'000});
+  const Function f = function({x}, {sort(x)}, {.device = Device::cuda(), .memory_limit = 40'000});
   EXPECT_ERROR(f(random_tensor({20'000})), DeviceError, "the arguments need 160000 bytes, and 40000 are available");
-  EXPECT_THAT(f(Tensor::from({1.0, 2.0}))[0], Holds({1, 3}));
+  EXPECT_THAT(f(Tensor::from({2.0, 1.0}))[0], Holds({1, 2}));
 }
 
 TEST_F(OnGpu, TheDefaultDeviceFollowsTheData) {

@@ -112,8 +112,8 @@ TEST_P(RecurrenceAccuracy, ALongMemoryErrsNoMoreThanInThePlainLoop) {
     const Real keep = 1 - rate;
     const auto check_step = [&](const auto& step) {
       const Compiled f =
-          compile({data, start},
-                  {scan([&](Expr v, Expr h) { return step(v, h); }, {.sequences = {data}, .outputs_info = {start}})});
+          compile({data, start}, {scan([&](Expr v, Expr h) { return step(v, h); },
+                                       {.sequences = {data}, .outputs_info = {start}, .must_be_parallel = true})});
       for (const std::size_t steps : lengths) {
         std::vector<Real> noise;
         for (const double value : random_values(static_cast<int>(steps)))
@@ -140,7 +140,8 @@ TEST_P(RecurrenceAccuracy, AnOscillatorKeepsItsPhase) {
     const Expr next = p - dt * q;
     return std::vector{next, q + dt * next};
   };
-  const Compiled f = compile({h32, n}, {scan(step, {.outputs_info = {h32, h32}, .n_steps = n})[1]});
+  const Compiled f =
+      compile({h32, n}, {scan(step, {.outputs_info = {h32, h32}, .n_steps = n, .must_be_parallel = true})[1]});
   const auto by_hand = [&]<class Real>(std::size_t steps, Real p) {
     return plain_loop<Real>(std::vector<double>(steps), 1, [&](Real, Real q) { return q + (dt * (p -= dt * q)); });
   };

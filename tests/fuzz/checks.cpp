@@ -17,6 +17,7 @@
 #include "tests/fuzz/dice.h"
 #include "tests/fuzz/long_loops.h"
 #include "tests/fuzz/recurrences.h"
+#include "tests/fuzz/semirings.h"
 #include "tests/support/sizes.h"
 
 namespace abreast::fuzz {
@@ -144,6 +145,7 @@ void compile_in_time(const Function& f, const std::vector<Tensor>& arguments, co
 
 Outcome check(const Recipe& recipe, const Settings& settings) {
   if (is_long_loop(recipe, settings)) return check_long_loop(recipe.seed, settings);
+  if (is_in_semiring(recipe, settings)) return check_semiring_recurrence(recipe.seed, settings);
   if (is_recurrence(recipe, settings)) return check_recurrence(recipe.seed, settings);
   Sample sample = in_stage("build", [&] { return generate(recipe); });
   if (settings.gradients && !sample.outputs.empty()) {
@@ -180,6 +182,7 @@ Outcome check(const Recipe& recipe, const Settings& settings) {
 
 std::string describe(const Recipe& recipe, const Settings& settings) {
   if (is_long_loop(recipe, settings)) return describe_long_loop(recipe.seed, settings);
+  if (is_in_semiring(recipe, settings)) return describe_semiring_recurrence(recipe.seed);
   if (is_recurrence(recipe, settings)) return describe_recurrence(recipe.seed);
   static constexpr std::array schedules = {"automatic", "thread", "subwarp", "warp", "block", "device"};
   const Sample sample = generate(recipe);

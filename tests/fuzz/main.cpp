@@ -28,7 +28,7 @@ struct Plan {
   int jobs = 1;
   std::size_t most_failures = 3;
   unsigned timeout = 120, seconds = 0;
-  bool shrink = true, show = false, wide = false, products = false;
+  bool shrink = true, show = false, wide = false, products = false, only_recurrences = false;
 
   Recipe recipe(std::uint64_t number) const { return {number, settings.gradients, wide, products}; }
 };
@@ -122,6 +122,7 @@ std::map<std::uint64_t, int> search(const Plan& plan, Board& board) {
         board.seeds[job] = plan.seed + number;
         alarm(plan.timeout);
         const Recipe recipe = plan.recipe(plan.seed + number);
+        if (plan.only_recurrences && !is_recurrence(recipe, plan.settings)) continue;
         if (plan.show) fmt::print("{}", describe(recipe, plan.settings));
         std::fflush(stdout);
         ++board.outcomes.at(static_cast<std::size_t>(check(recipe, plan.settings)));
@@ -186,6 +187,7 @@ int main(int argc, char** argv) {
   app.add_flag("--long-loops", plan.settings.only_long_loops, "Only long true recurrences, beside their plain loops");
   app.add_flag("!--no-shrink", plan.shrink, "Only list the seeds that fail");
   app.add_flag("--wide", plan.wide, "Only loops over wide states: recurrent networks, solvers and stencils");
+  app.add_flag("--recurrences", plan.only_recurrences, "Skip the seeds that are not long recurrences");
   app.add_flag("--show", plan.show, "Print each program before it runs");
   CLI11_PARSE(app, argc, argv);
   if (device != "passes") plan.settings.device = Device::named(device);
