@@ -1,8 +1,6 @@
 // All that a plan depends on, but for the sizes of the call.
 #include "frontend/function/recipe.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 
 #include "ir/text.h"
@@ -40,9 +38,7 @@ std::optional<runtime::StoredPlans> stored_plans_of(const ir::Program& program, 
   static_assert(runtime::count_fields<ir::PassContext>() == 3 && runtime::count_fields<passes::Context>() == 4,
                 "a new option of the passes belongs in the recipe");
   // The CPU's emitter also asks what the host's instructions are.
-  std::string host = target.is_gpu() ? "" : toolchain.identity();
-  // A build that is being tuned may take its choices from the environment.
-  for (char* const* variable = environ; *variable != nullptr; ++variable) host.append(*variable).push_back('\0');
+  const std::string host = target.is_gpu() ? "" : toolchain.identity();
   return runtime::StoredPlans(
       cache, runtime::encode(ir::print(program, ir::Constants::AsBytes), settings.passes.disabled,
                              settings.passes.accumulate_in_f64, can_use_fourier_library(program, target),
