@@ -189,7 +189,7 @@ Expr RandomStream::multinomial(const Expr& n, const Expr& pvals, const Sizes& sh
   const Expr trials =
       only_where(is_valid, wrap(ir::broadcast(unwrap(cast(draw.parameter(0), i64)), draw.shape())), op,
                  "n must be a whole number from 0 to 9e18, and pvals weights of which some are above 0");
-  const PhiloxKey key = state_->next_key();
+  const DrawKey key = state_->next_key();
   const auto step = [&](const Expr& share, const Expr& left) {
     const Expr shares = wrap(broadcast_into(op, {op, share, "pvals"}, draw.shape(), "the shape asked for"));
     const Expr count = draw.each_element(key, {left, shares}, binomial_count);

@@ -6,7 +6,20 @@
 #include "frontend/ops/items.h"
 #include "frontend/ops/open_loops.h"
 
+namespace abreast {
+
+frontend::DrawKey RandomStream::State::next_key() {
+  return {frontend::key_of_draw(seed, counter, draws++), by_step ? 0 : frontend::OpenLoop::indices().size()};
+}
+
+}  // namespace abreast
+
 namespace abreast::frontend {
+
+std::vector<Expr> DrawKey::steps() const {
+  const ir::Values& all = OpenLoop::indices();
+  return wrap(ir::Values(all.begin() + static_cast<std::ptrdiff_t>(ignored_loops), all.end()));
+}
 
 Expr joined(const Expr& low, const Expr& high) { return cast(high, u64) << 32 | cast(low, u64); }
 
@@ -58,16 +71,16 @@ Expr Draw::nonnegative(std::size_t position, std::string_view name) const {
   return x;
 }
 
-PhiloxBlock Draw::bits(const PhiloxKey& key) const {
-  std::vector<Expr> coordinates = wrap(OpenLoop::indices());
+PhiloxBlock Draw::bits(const DrawKey& key) const {
+  std::vector<Expr> coordinates = key.steps();
   if (!shape_.empty()) coordinates.push_back(wrap(reshaped(extents_.checked(ir::iota(ir::product(shape_))), shape_)));
-  return philox_at(key, coordinates);
+  return philox_at(key.bits, coordinates);
 }
 
-Expr Draw::each_element(const PhiloxKey& key, std::vector<Expr> parameters, const Variate& variate) const {
+Expr Draw::each_element(const DrawKey& key, std::vector<Expr> parameters, const Variate& variate) const {
   for (Expr& x : parameters) x = wrap(extents_.checked(unwrap(x)));
   const auto element = [&](const Expr& place, const std::vector<Expr>& items) {
-    Source source = {op_, key, wrap(OpenLoop::indices())};
+    Source source = {op_, key.bits, key.steps()};
     source.coordinates.push_back(place);
     return variate(source, items);
   };

@@ -11,13 +11,28 @@
 #include "frontend/draws/philox.h"
 #include "frontend/ops/operand.h"
 
+namespace abreast::frontend {
+
+/// What tells one draw from all others, apart from its element.
+struct DrawKey {
+  PhiloxKey bits;
+  /// How many of the outermost loops take no part.
+  std::size_t ignored_loops = 0;
+
+  /// The indices of the other loops that are being built.
+  std::vector<Expr> steps() const;
+};
+
+}  // namespace abreast::frontend
+
 namespace abreast {
 
 struct RandomStream::State {
   Expr seed, counter;
+  bool by_step = true;
   std::atomic<std::int64_t> draws = 0;
 
-  frontend::PhiloxKey next_key() { return frontend::key_of_draw(seed, counter, draws++); }
+  frontend::DrawKey next_key();
 };
 
 }  // namespace abreast
@@ -61,9 +76,9 @@ class Draw {
   const ir::Shape& shape() const { return shape_; }
 
   /// One block for each element.
-  PhiloxBlock bits(const PhiloxKey& key) const;
+  PhiloxBlock bits(const DrawKey& key) const;
   /// For a variate that needs loops. It is given its element of each of `parameters`.
-  Expr each_element(const PhiloxKey& key, std::vector<Expr> parameters, const Variate& variate) const;
+  Expr each_element(const DrawKey& key, std::vector<Expr> parameters, const Variate& variate) const;
 
  private:
   std::string_view op_;

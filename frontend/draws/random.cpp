@@ -51,7 +51,7 @@ Attempt attempt_gamma(const Expr& alpha, const PhiloxBlock& bits) {
   return {d * v, accepted || !isfinite(alpha)};
 }
 
-Gamma unit_gamma(const Draw& draw, const Expr& parameter, const std::array<PhiloxKey, 2>& keys) {
+Gamma unit_gamma(const Draw& draw, const Expr& parameter, const std::array<DrawKey, 2>& keys) {
   const Expr alpha = wrap(autodiff::without_derivative(unwrap(cast(parameter, f64)),
                                                        "the shape parameter of a gamma, beta or student_t draw"));
   const auto variate = [](const Source& source, const std::vector<Expr>& raised) {
@@ -117,7 +117,8 @@ Expr integer_scalar(const Expr& x, std::string_view role) {
 
 }  // namespace
 
-RandomStream::RandomStream(const Expr& seed, const Expr& counter) : state_(std::make_shared<State>()) {
+RandomStream::RandomStream(const Expr& seed, const Expr& counter, bool by_step) : state_(std::make_shared<State>()) {
+  state_->by_step = by_step;
   state_->seed = integer_scalar(seed, "the seed");
   state_->counter = integer_scalar(counter, "the counter");
 }

@@ -38,7 +38,7 @@ class Population {
   ir::Size size_;
 };
 
-ir::Value random_order(const Population& population, const PhiloxKey& key) {
+ir::Value random_order(const Population& population, const DrawKey& key) {
   const PhiloxBlock bits = Draw("permutation", {}, {population.count()}).bits(key);
   return ir::argsort(unwrap(joined(bits[0], bits[1])));
 }
@@ -92,7 +92,7 @@ Expr RandomStream::choice(const Expr& x, const Sizes& shape, bool replace, const
   }
   if (replace) return picked(unwrap(integers(0, maximum(population.count(), 1), shape)));
 
-  const PhiloxKey key = state_->next_key();
+  const DrawKey key = state_->next_key();
   const Expr ranks = integers(0, maximum(population.count() - wrap(ir::iota(wanted)), 1), {picks});
   const auto few = [&] { return ir::Values{places_from_ranks(ranks)}; };
   const auto many = [&] { return ir::Values{ir::slice(has_enough.on(random_order(population, key)), 0, 0, wanted)}; };

@@ -19,8 +19,9 @@ class RandomStream {
   using FloatType = std::optional<DType>;
 
   /// Both are integer scalars. For fresh numbers at each call, let `counter` be an input, or a shared variable that
-  /// the function increments.
-  explicit RandomStream(const Expr& seed, const Expr& counter = 0);
+  /// the function increments. Without `by_step` the scans' indices take no part, so a loop must carry the counter; it
+  /// then draws the same numbers however it is divided among calls.
+  explicit RandomStream(const Expr& seed, const Expr& counter = 0, bool by_step = true);
 
   Expr uniform(const Expr& low = 0, const Expr& high = 1, const Sizes& shape = {}, FloatType dtype = {}) const;
   Expr normal(const Expr& loc = 0, const Expr& scale = 1, const Sizes& shape = {}, FloatType dtype = {}) const;

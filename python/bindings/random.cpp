@@ -8,8 +8,9 @@ void bind_random(nb::module_& m) {
       m, "RandomStream",
       "Counter-based random numbers. A draw inside a scan differs at each step and creates no dependence.\n\n"
       "Parameters broadcast to `shape`, which by default is their own.");
-  stream.def(nb::init<const Expr&, const Expr&>(), "seed"_a, "counter"_a = 0,
-             "For fresh numbers at each call, let `counter` be an input, or a shared variable that is incremented.");
+  stream.def(nb::init<const Expr&, const Expr&, bool>(), "seed"_a, "counter"_a = 0, "by_step"_a = true,
+             "For fresh numbers at each call, let `counter` be an input, or a shared variable that is incremented.\n\n"
+             "Without `by_step` the scans' indices take no part, so a loop must carry the counter.");
   const auto floats = [&](const char* name, auto draw, const char* doc, const auto&... parameters) {
     stream.def(name, draw, parameters..., "shape"_a = nb::tuple(), "dtype"_a = nb::none(), doc);
   };
