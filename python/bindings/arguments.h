@@ -78,6 +78,9 @@ nb::typed<nb::tuple, T, nb::ellipsis> tuple_of(const std::vector<T>& items) {
 }
 
 // The parts of the module, in the order in which their signatures need each other.
+/// What a Function of Python's holds. For any other value, the error begins with `op`.
+const Function& function_of(const std::string& op, nb::handle value);
+
 void bind_tensors(nb::module_& m);
 void bind_expr(nb::module_& m);
 void bind_ops(nb::module_& m);
@@ -91,6 +94,7 @@ void bind_derivatives(nb::module_& m);
 void bind_complex(nb::module_& m);
 void bind_measures(nb::module_& m);
 void bind_functions(nb::module_& m);
+void bind_callbacks(nb::module_& m);
 
 }  // namespace abreast::python
 

@@ -12,6 +12,9 @@ using Path = std::filesystem::path;
 using Arguments = nb::typed<nb::iterable, ArrayLike>;
 using Released = nb::call_guard<GilReleased>;
 
+/// The attribute in which a stand-in for a Function says why it is none.
+constexpr const char* excuse = "_why_no_function";
+
 /// Python's Function.
 class Callable {
  public:
@@ -308,8 +311,8 @@ std::string current_line() {
 }
 
 void save_either(nb::handle value, const Path& path) {
-  if (nb::isinstance<Callable>(value)) {
-    const Function& function = nb::cast<const Callable&>(value).function();
+  if (nb::isinstance<Callable>(value) || nb::hasattr(value, excuse)) {
+    const Function& function = function_of("save", value);
     return without_gil([&] { save(function, path); });
   }
   const Array array = to_array(value, std::nullopt, [] { return "save: it"; });
@@ -317,6 +320,12 @@ void save_either(nb::handle value, const Path& path) {
 }
 
 }  // namespace
+
+const Function& function_of(const std::string& op, nb::handle value) {
+  if (nb::isinstance<Callable>(value)) return nb::cast<const Callable&>(value).function();
+  if (nb::hasattr(value, excuse)) throw Error(op + ": " + nb::cast<std::string>(value.attr(excuse)));
+  throw TypeError(op + ": expected a Function, not " + nb::inst_name(value).c_str());
+}
 
 void bind_functions(nb::module_& m) {
   bind_shared(m);
@@ -329,8 +338,12 @@ void bind_functions(nb::module_& m) {
                    "path"_a);
   def_with_options(m, "from_text", parsed, "As `load_function`, from what `to_text` gave.", "text"_a);
   m.def(
-      "to_text", [](const Callable& f) { return to_text(f.function()); }, "function"_a, Released(),
-      "What `save` would write.");
+      "to_text",
+      [](nb::handle f) {
+        const Function& function = function_of("to_text", f);
+        return without_gil([&] { return to_text(function); });
+      },
+      "function"_a, nb::sig("def to_text(function: Function) -> str"), "What `save` would write.");
   m.def("save", save_either, "value"_a, "path"_a, "Writes a Function as IR text, or an array as a .npy file.");
   m.def(
       "record_source_lines", [](bool on) { record_source_lines(on, current_line); }, "on"_a = true,

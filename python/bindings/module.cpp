@@ -73,4 +73,5 @@ NB_MODULE(_core, m) {
   bind_complex(m);
   bind_measures(m);
   bind_functions(m);
+  bind_callbacks(m);
 }

@@ -13,7 +13,13 @@ from abreast.pytensor._scope import Scope, Value, translates
 
 
 @translates(
-    "CpuContiguous", "DeepCopyOp", "ScalarFromTensor", "SpecifyAssumptions", "TensorFromScalar", "TypeCastingOp"
+    "CpuContiguous",
+    "DeepCopyOp",
+    "DiracDelta",
+    "ScalarFromTensor",
+    "SpecifyAssumptions",
+    "TensorFromScalar",
+    "TypeCastingOp",
 )
 def _identity(scope: Scope, node: Apply) -> Value:
     return scope[node.inputs[0]]

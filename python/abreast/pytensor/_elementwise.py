@@ -22,6 +22,15 @@ def _x_times(x: ab.Expr, logarithm: ab.Expr) -> ab.Expr:
     return ab.where(x == 0, 0, x * logarithm)
 
 
+def _ndtri_exp(y: ab.Expr) -> ab.Expr:
+    """Where exp(y) underflows, Newton's method improves on the tail's leading terms."""
+    far = -ab.sqrt(-2 * y - ab.log(-4 * math.pi * y))
+    for _ in range(2):
+        far = far - (ab.log_ndtr(far) - y) * math.sqrt(math.pi / 2) * ab.erfcx(-far / math.sqrt(2))
+    near = ab.where(y > -0.5, -ab.ndtri(-ab.expm1(y)), ab.ndtri(ab.exp(y)))
+    return ab.where((y < -80) & (y > -math.inf), far, near)
+
+
 # The operands of these are first cast to the type of the result.
 _IN_RESULT_TYPE: dict[str, Any] = {
     "Abs": ab.abs,
@@ -57,12 +66,17 @@ _IN_RESULT_TYPE: dict[str, Any] = {
     "GammaIncC": ab.gammaincc,
     "GammaIncCInv": ab.gammainccinv,
     "GammaIncInv": ab.gammaincinv,
+    "GammaL": lambda a, x: ab.gammainc(a, x) * ab.gamma(a),
     "GammaLn": ab.lgamma,
+    "GammaU": lambda a, x: ab.gammaincc(a, x) * ab.gamma(a),
     "I0": lambda x: ab.i0e(x) * ab.exp(ab.abs(x)),
+    "I0e": ab.i0e,
+    "I1e": ab.i1e,
     "I1": lambda x: ab.i1e(x) * ab.exp(ab.abs(x)),
     "Identity": lambda x: x,
     "IntDiv": ab.floor_divide,
     "Invert": ab.invert,
+    "Iv": lambda v, x: ab.ive(v, x) * ab.exp(ab.abs(x)),
     "Ive": ab.ive,
     "J0": ab.j0,
     "J1": ab.j1,
@@ -76,6 +90,7 @@ _IN_RESULT_TYPE: dict[str, Any] = {
     "Minimum": ab.minimum,
     "Mod": ab.remainder,
     "Mul": lambda *factors: reduce(ab.multiply, factors),
+    "NdtriExp": _ndtri_exp,
     "Neg": ab.negative,
     "OR": lambda *terms: reduce(ab.bitwise_or, terms),
     "Owens_t": ab.owens_t,
@@ -138,7 +153,7 @@ def _scalar_loop(scope: Scope, op: Any, operands: list[ab.Expr]) -> list[ab.Expr
 
     def one_element(n_steps: ab.Expr, *values: ab.Expr) -> list[ab.Expr]:
         def step(*carried: ab.Expr) -> Any:
-            results = _ScalarScope(scope.checks).evaluate(op.inputs, [*carried[:states], *values[states:]], op.outputs)
+            results = _ScalarScope(scope.notes).evaluate(op.inputs, [*carried[:states], *values[states:]], op.outputs)
             return ab.until(results[-1], results) if op.is_while else results
 
         if op.is_while:
@@ -157,7 +172,7 @@ def _elementwise(scope: Scope, node: Apply) -> list[ab.Expr]:
         return _scalar_loop(scope, op, scope.operands(node))
     if kind == "Composite":
         operands = scope.operands(node)
-        results = _ScalarScope(scope.checks).evaluate(op.inputs, operands, op.outputs)
+        results = _ScalarScope(scope.notes).evaluate(op.inputs, operands, op.outputs)
         return [ab.broadcast_to(result, _broadcast_shape(operands)) for result in results]
     if kind in _IN_OPERAND_TYPES:
         return [_IN_OPERAND_TYPES[kind](*scope.operands(node))]

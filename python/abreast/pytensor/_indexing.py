@@ -1,6 +1,7 @@
 """Subtensor, with its advanced and increment forms."""
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any
 
 from pytensor.graph.basic import Apply, Constant, Variable
@@ -35,7 +36,33 @@ def _entry(scope: Scope, node: Apply, entry: Any) -> Any:
 def _index(scope: Scope, node: Apply, variables: Sequence[Variable]) -> list[Any]:
     layout = getattr(node.op, "idx_list", None)
     entries = indices_from_subtensor(variables, layout) if layout else variables
-    return [_entry(scope, node, entry) for entry in entries]
+    return _broadcast_arrays(scope, [_entry(scope, node, entry) for entry in entries])
+
+
+def _stretched(scope: Scope, x: ab.Expr, shape: Sequence[ab.Expr]) -> ab.Expr:
+    """Ready to broadcast to the shape, though some of its lengths turn out to be 1 only at the call."""
+    for axis in range(-min(x.ndim, len(shape)), 0):
+        own, wanted = x.shape[axis], shape[axis]
+        spare = known(wanted - own)
+        if x.static_shape[axis] is not None or (isinstance(spare, int) and spare == 0):
+            continue
+        scope.notes.could_stretch = True
+        if scope.notes.stretches:
+            message = "shape mismatch: index arrays, and the values that are set or added, must broadcast together"
+            x = scope.check(x, (own == 1) | (own == wanted), ValueError, message)
+            x = ab.take(x, ab.minimum(ab.arange(wanted), own - 1), axis)
+    return x
+
+
+def _broadcast_arrays(scope: Scope, index: list[Any]) -> list[Any]:
+    arrays = {k: x for k, x in enumerate(index) if isinstance(x, ab.Expr) and x.ndim > 0 and x.dtype != ab.boolean}
+    if len(arrays) < 2:
+        return index
+    shape = []
+    for axis in range(-max(x.ndim for x in arrays.values()), 0):
+        lengths = [x.shape[axis] for x in arrays.values() if x.ndim >= -axis]
+        shape.append(reduce(ab.maximum, lengths) * ab.minimum(reduce(ab.minimum, lengths), 1))
+    return [_stretched(scope, x, shape) if k in arrays else x for k, x in enumerate(index)]
 
 
 def _is_whole(entry: Any) -> bool:
@@ -135,12 +162,13 @@ def _inc_subtensor(scope: Scope, node: Apply) -> ab.Expr:
     x, index = scope[node.inputs[0]], _index(scope, node, node.inputs[2:])
     y = scope.cast(node.inputs[1], x.dtype)
     adds_all = not node.op.set_instead_of_inc and not getattr(node.op, "ignore_duplicates", False)
-    if adds_all and scope.loops > 0 and (total := _add_patch(x, index, y)) is not None:
-        return total
     if any(map(_has_symbolic_step, index)):
         part = ab.take(x, _read(ab.reshape(ab.arange(x.size), x.shape), index))
     else:
         part = x[tuple(index)]
+    y = _stretched(scope, y, part.shape)
+    if adds_all and scope.loops > 0 and (total := _add_patch(x, index, y)) is not None:
+        return total
     if adds_all:
         return ab.inc_subtensor(part, y)
     return ab.set_subtensor(part, y if node.op.set_instead_of_inc else part + y)

@@ -1,5 +1,6 @@
 """Products and dense linear algebra. Leading axes are a batch, so these serve a Blockwise as they are."""
 
+import math
 from collections.abc import Callable
 from itertools import accumulate
 from typing import Any
@@ -8,6 +9,8 @@ from pytensor.graph.basic import Apply
 
 import abreast as ab
 from abreast.pytensor._scope import Scope, Value, dtype_of, kind_of, translates, unsupported
+
+_MOST_SYLVESTER_UNKNOWNS = 1024
 
 
 def _symmetric(a: ab.Expr, lower: bool) -> ab.Expr:
@@ -42,6 +45,13 @@ def _qr(op: Any, a: ab.Expr) -> list[ab.Expr]:
     return [q, r[..., :columns]] if op.mode == "full" else [r[..., :columns]]
 
 
+def _lu(op: Any, a: ab.Expr) -> list[ab.Expr]:
+    p, lower, upper = ab.lu(a)
+    if op.permute_l:
+        return [p @ lower, upper]
+    return [ab.argmax(p, -1) if op.p_indices else p, lower, upper]
+
+
 def _eigh(op: Any, a: ab.Expr, b: ab.Expr | None = None) -> tuple[ab.Expr, ab.Expr]:
     lower = op.lower if hasattr(op, "lower") else op.UPLO == "L"
     if b is None:
@@ -73,6 +83,8 @@ BATCHED: dict[str, Callable[..., Value]] = {
     "EighGrad": _eigh_grad,
     "Eigvalsh": lambda op, *matrices: _eigh(op, *matrices)[0],
     "Expm": lambda op, a: ab.expm(a),
+    "LU": _lu,
+    "LUFactor": lambda op, a: ab.lu_factor(a),
     "MatrixInverse": lambda op, a: ab.matrix_inverse(a),
     "MatrixPinv": lambda op, a: ab.pinv(a, 1e-15),
     "QR": _qr,
@@ -88,7 +100,9 @@ BATCHED: dict[str, Callable[..., Value]] = {
 @translates(*BATCHED)
 def batched(scope: Scope, node: Apply) -> Value:
     op = getattr(node.op, "core_op", node.op)
-    operands = [scope.cast(operand, dtype_of(node.outputs[0])) for operand in node.inputs]
+    # Pivots come before the factors of LU.
+    dtype = dtype_of(node.outputs[-1 if type(op).__name__ == "LU" else 0])
+    operands = [scope.cast(operand, dtype) for operand in node.inputs]
     return BATCHED[kind_of(op, BATCHED)](op, *operands)
 
 
@@ -99,8 +113,32 @@ def _batched_dot(scope: Scope, node: Apply) -> ab.Expr:
 
 @translates("Lstsq")
 def _lstsq(scope: Scope, node: Apply) -> list[Value]:
-    missing = unsupported(node.op, "where more than its solution is used")
-    return [ab.lstsq(*(scope.cast(operand, ab.f64) for operand in node.inputs[:2])), missing, missing, missing]
+    a, b, rcond = (scope.cast(operand, ab.f64) for operand in node.inputs)
+    # LAPACK takes its own rounding unit for a cutoff that is not between 0 and 1.
+    rcond = ab.where((rcond > 0) & (rcond < 1), rcond, 2.0**-53)
+    x, values = ab.lstsq(a, b, rcond), ab.svdvals(a)
+    rank = ab.sum(values > rcond * ab.sum(values[:1]))
+    residuals = ab.atleast_1d(ab.sum((a @ x - b) ** 2, 0))
+    is_overdetermined = (rank == a.shape[1]) & (a.shape[0] > a.shape[1])
+    return [x, residuals[: residuals.size * is_overdetermined], rank, values]
+
+
+@translates("SolveSylvester")
+def _sylvester(scope: Scope, node: Apply) -> ab.Expr:
+    """a x + x b = q, as one linear system."""
+    a, b, q = (scope.cast(operand, dtype_of(node.outputs[0])) for operand in node.inputs)
+    if math.prod(length or 1 for length in q.static_shape) > _MOST_SYLVESTER_UNKNOWNS:
+        raise unsupported(node.op, f"for over {_MOST_SYLVESTER_UNKNOWNS} unknowns")
+    rows, columns = (ab.eye(length, dtype=q.dtype) for length in q.shape)
+    return ab.solve(ab.kron(a, columns) + ab.kron(rows, b.T), q.ravel()).reshape(q.shape)
+
+
+@translates("PivotToPermutations")
+def _pivots_to_permutation(scope: Scope, node: Apply) -> ab.Expr:
+    pivots = scope[node.inputs[0]]
+    rows = ab.arange(pivots.size)
+    order = ab.foldl(lambda i, j, order: order.at[i].set(order[j]).at[j].set(order[i]), [rows, pivots], rows)
+    return order if node.op.inverse else ab.zeros_like(order).at[order].set(rows)
 
 
 @translates("BlockDiagonal")

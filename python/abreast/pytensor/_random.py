@@ -1,13 +1,13 @@
 """Random variables. A NumPy generator gives a Philox key and counter at each call, and draws count on from there."""
 
 import copy
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from pytensor.graph.basic import Apply
+from pytensor.graph.basic import Apply, Variable
 
 import abreast as ab
+from abreast.pytensor._distributions import DISTRIBUTIONS
 from abreast.pytensor._scope import Scope, Value, dtype_of, kind_of, translates, unsupported
 from abreast.pytensor._sizes import Size, elements
 
@@ -18,12 +18,21 @@ _WORDS = 2
 class Generator:
     """A generator's state, which is known at translation but for its words, so that no loop need carry it."""
 
-    # Which of the function's inputs it comes from.
-    source: int
+    # The input that it comes from.
+    source: Variable
     words: ab.Expr
     draws: int = 0
-    # How many of the enclosing loops feed it back. Abreast mixes the index of each into a draw.
-    loops: int = 0
+    # The indices of the enclosing loops that feed it back.
+    steps: tuple[ab.Expr, ...] = ()
+
+    def stream(self, loops: int) -> ab.RandomStream:
+        """For a draw within so many loops. In one that does not feed it back, every step draws the same."""
+        seed, counter = self.words[0], self.words[1] + self.draws
+        if loops == len(self.steps):
+            return ab.RandomStream(seed, counter)
+        for step in self.steps:
+            seed = ab.RandomStream(seed, step, by_step=False).integers(0, 2**62)
+        return ab.RandomStream(seed, counter, by_step=False)
 
 
 def words_input(name: str) -> ab.Expr:
@@ -47,64 +56,9 @@ def advanced(generator: np.random.Generator, draws: int) -> np.random.Generator:
 
 def latest(node: Apply, a: Generator, b: Generator) -> Generator:
     """A state that is past both."""
-    if a.source != b.source:
+    if a.source is not b.source:
         raise unsupported(node.op, "where it chooses between generators")
     return replace(a, draws=max(a.draws, b.draws))
-
-
-def _dirichlet(stream: ab.RandomStream, shape: list[Size], alpha: ab.Expr) -> ab.Expr:
-    # In logarithms, since a gamma variate with a small alpha underflows.
-    shape = [*shape, alpha.shape[-1]]
-    return ab.softmax(ab.log(stream.gamma(alpha + 1, 1, shape)) - stream.exponential(1, shape) / alpha)
-
-
-def _multivariate_normal(stream: ab.RandomStream, shape: list[Size], mean: ab.Expr, root: ab.Expr) -> ab.Expr:
-    return mean + (root @ stream.normal(0, 1, [*shape, mean.shape[-1], 1]))[..., 0]
-
-
-def _square_root(covariance: ab.Expr, method: str) -> ab.Expr:
-    if method == "cholesky":
-        return ab.cholesky(covariance)
-    values, vectors = ab.eigh(covariance)
-    return vectors * ab.sqrt(ab.abs(values) if method == "svd" else values)[..., None, :]
-
-
-def _logit(u: ab.Expr) -> ab.Expr:
-    return ab.log(u) - ab.log1p(-u)
-
-
-# Each takes a stream, the shape of the batch and PyTensor's parameters.
-_DRAWS: dict[str, Callable[..., ab.Expr]] = {
-    "BernoulliRV": lambda s, n, p: s.bernoulli(p, n),
-    "BetaClippedRV": lambda s, n, a, b: ab.clip(s.beta(a, b, n), np.finfo(a.dtype).tiny, 1 - np.finfo(a.dtype).epsneg),
-    "BetaRV": lambda s, n, a, b: s.beta(a, b, n),
-    "BinomialRV": lambda s, n, trials, p: s.binomial(trials, p, n),
-    "CategoricalRV": lambda s, n, p: s.categorical(p, n),
-    "CauchyRV": lambda s, n, loc, scale: s.cauchy(loc, scale, n),
-    "DirichletRV": _dirichlet,
-    "ExponentialRV": lambda s, n, scale: s.exponential(scale, n),
-    "GammaRV": lambda s, n, alpha, scale: s.gamma(alpha, scale, n),
-    "GeometricRV": lambda s, n, p: s.geometric(p, n),
-    "GumbelRV": lambda s, n, loc, scale: loc - scale * ab.log(s.exponential(1, n)),
-    "HalfCauchyRV": lambda s, n, loc, scale: loc + ab.abs(s.cauchy(0, scale, n)),
-    "HalfNormalRV": lambda s, n, loc, scale: loc + ab.abs(s.normal(0, scale, n)),
-    "HyperGeometricRV": lambda s, n, good, bad, sample: s.hypergeometric(good, bad, sample, n),
-    "IntegersRV": lambda s, n, low, high: s.integers(low, high, n),
-    "InvGammaRV": lambda s, n, alpha, scale: scale / s.gamma(alpha, 1, n),
-    "LaplaceRV": lambda s, n, loc, scale: loc + s.exponential(scale, n) - s.exponential(scale, n),
-    "LogisticRV": lambda s, n, loc, scale: loc + scale * _logit(s.uniform(0, 1, n)),
-    "LogNormalRV": lambda s, n, mean, sigma: ab.exp(s.normal(mean, sigma, n)),
-    "MultinomialRV": lambda s, n, trials, p: s.multinomial(trials, p, n),
-    "MvNormalRV": _multivariate_normal,
-    "NegBinomialRV": lambda s, n, successes, p: s.negative_binomial(successes, p, n),
-    "NormalRV": lambda s, n, loc, scale: s.normal(loc, scale, n),
-    "ParetoRV": lambda s, n, b, scale: scale * ab.exp(s.exponential(1, n) / b),
-    "PoissonRV": lambda s, n, lam: s.poisson(lam, n),
-    "StudentTRV": lambda s, n, df, loc, scale: s.student_t(df, loc, scale, n),
-    "UniformRV": lambda s, n, low, high: s.uniform(low, high, n),
-    "VonMisesRV": lambda s, n, mu, kappa: s.vonmises(mu, kappa, n),
-    "WeibullRV": lambda s, n, a: s.exponential(1, n) ** (1 / a),
-}
 
 
 def _batch_shape(scope: Scope, node: Apply) -> list[Size]:
@@ -117,15 +71,27 @@ def _batch_shape(scope: Scope, node: Apply) -> list[Size]:
     return list(total.shape)
 
 
-@translates(*_DRAWS)
+@translates(*DISTRIBUTIONS)
 def _draw(scope: Scope, node: Apply) -> list[Value]:
-    generator, kind, dtype = scope[node.inputs[0]], kind_of(node.op, _DRAWS), dtype_of(node.outputs[1])
-    if generator.loops != scope.loops:
-        raise unsupported(node.op, "in a scan that does not update its generator")
-    parameter_type = ab.i64 if kind == "IntegersRV" else dtype if dtype.kind == "f" else ab.f64
+    generator, kind, dtype = scope[node.inputs[0]], kind_of(node.op, DISTRIBUTIONS), dtype_of(node.outputs[1])
+    distribution = DISTRIBUTIONS[kind]
+    parameter_type = distribution.parameter_type or (dtype if dtype.kind == "f" else ab.f64)
     parameters = [scope.cast(parameter, parameter_type) for parameter in node.inputs[2:]]
-    if kind == "MvNormalRV":
-        parameters[1] = _square_root(parameters[1], node.op.method)
-    stream = ab.RandomStream(generator.words[0], generator.words[1] + generator.draws)
-    values = _DRAWS[kind](stream, _batch_shape(scope, node), *parameters)
+    if distribution.is_valid is not None:
+        message = f"{node.op.name}: {distribution.rule}"
+        is_valid = distribution.is_valid(*parameters)
+        parameters = [scope.check(x, is_valid, ValueError, message) for x in parameters]
+    options = {name: getattr(node.op, name) for name in distribution.options}
+    values = distribution.draw(generator.stream(scope.loops), _batch_shape(scope, node), *parameters, **options)
+    return [replace(generator, draws=generator.draws + 1), values]
+
+
+@translates("ChoiceWithoutReplacement", "PermutationRV")
+def _shuffle(scope: Scope, node: Apply) -> list[Value]:
+    generator, (population, *rest) = scope[node.inputs[0]], node.inputs[2:]
+    if _batch_shape(scope, node):
+        raise unsupported(node.op, "for a batch")
+    stream, x = generator.stream(scope.loops), scope[population]
+    weights = scope[rest[0]] if len(rest) == 2 else None
+    values = stream.choice(x, elements(scope, rest[-1]), False, weights) if rest else stream.permutation(x)
     return [replace(generator, draws=generator.draws + 1), values]

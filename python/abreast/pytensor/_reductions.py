@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from itertools import compress
 
 import numpy as np
 from pytensor.graph.basic import Apply
@@ -81,3 +82,18 @@ def _sort(scope: Scope, node: Apply) -> ab.Expr:
 def _argsort(scope: Scope, node: Apply) -> ab.Expr:
     axis, [x] = axis_and_operands(scope, node, 1)
     return ab.argsort(scope[x], axis)
+
+
+@translates("SearchsortedOp")
+def _searchsorted(scope: Scope, node: Apply) -> ab.Expr:
+    keys, values, *order = scope.operands(node)
+    return ab.searchsorted(keys[order[0]] if order else keys, values, node.op.side)
+
+
+@translates("Unique")
+def _unique(scope: Scope, node: Apply) -> list[ab.Expr]:
+    op, x = node.op, scope[node.inputs[0]]
+    if op.axis is not None and x.ndim > 1:
+        raise unsupported(op, "along one axis of several")
+    wanted = (True, op.return_index, op.return_inverse, op.return_counts)
+    return list(compress(ab.unique_all(x.ravel()), wanted))

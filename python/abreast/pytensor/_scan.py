@@ -127,13 +127,14 @@ class _Untraced(_Output):
 class _Random(_Output):
     """A generator that is fed back. Draws differ by the step's index, so nothing is carried."""
 
-    def __init__(self, node: Apply, generator: Generator) -> None:
+    def __init__(self, node: Apply, generator: Generator, n_steps: Size) -> None:
         super().__init__()
+        self.sequences = [ab.arange(n_steps)]
         self.node = node
         self.before = self.after = generator
 
     def arguments(self, rows: list[ab.Expr], states: list[ab.Expr]) -> list[Value]:
-        return [replace(self.before, loops=self.before.loops + 1)]
+        return [replace(self.before, steps=(*self.before.steps, *rows))]
 
     def results(self, rows: list[ab.Expr], states: list[ab.Expr], computed: Iterator[Value]) -> list[ab.Expr]:
         self.after = latest(self.node, self.before, next(computed))
@@ -177,7 +178,9 @@ class _Loop:
             for taps in (*info.mit_sot_in_slices, *info.sit_sot_in_slices)
         ]
         untraced = [
-            _Random(node, scope[start]) if isinstance(scope[start], Generator) else _Untraced(scope[start])
+            _Random(node, scope[start], self.n_steps)
+            if isinstance(scope[start], Generator)
+            else _Untraced(scope[start])
             for start in islice(inputs, info.n_untraced_sit_sot)
         ]
         stacked = [

@@ -1,7 +1,7 @@
 """The walk over a PyTensor graph, and the table of translations that it consults."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -26,8 +26,19 @@ class Trace:
 # An Expr, a Trace or a generator; None for what has no value of its own, such as a slice.
 Value = Any
 Translation = Callable[["Scope", Apply], Value | Sequence[Value]]
-# For the text of each of Abreast's failed checks, the class and text of the error that PyTensor raises.
-Checks = dict[str, tuple[type[Exception], str]]
+
+
+@dataclass
+class Notes:
+    """What the scopes of one translation share."""
+
+    # Whether an index array or an increment broadcasts along any axis that turns out to be 1, as NumPy's do.
+    stretches: bool = False
+    # Whether that would make a difference.
+    could_stretch: bool = False
+    # For the text of each of Abreast's failed checks, the class and text of the error that PyTensor raises.
+    checks: dict[str, tuple[type[Exception], str]] = field(default_factory=dict)
+
 
 _translations: dict[str, Translation] = {}
 
@@ -82,7 +93,9 @@ def constant(variable: Constant, dtype: np.dtype[Any]) -> ab.Expr:
 
 def as_declared(x: ab.Expr, variable: Variable) -> ab.Expr:
     """With the variable's dtype, since PyTensor promotes differently, and its fixed lengths, which broadcast."""
-    x = ab.cast(x, dtype_of(variable))
+    # PyTensor calls a running sum of bools bool, but holds the counts.
+    if dtype_of(variable) != ab.boolean or x.dtype != ab.i64:
+        x = ab.cast(x, dtype_of(variable))
     declared = getattr(variable.type, "shape", ())
     if any(length not in (None, known) for length, known in zip(declared, x.static_shape, strict=True)):
         return ab.specify_shape(x, declared)
@@ -92,24 +105,28 @@ def as_declared(x: ab.Expr, variable: Variable) -> ab.Expr:
 class Scope:
     """The values of one graph's variables. An inner graph has a scope of its own."""
 
-    def __init__(self, checks: Checks, loops: int = 0) -> None:
-        self.checks = checks
+    def __init__(self, notes: Notes, loops: int = 0) -> None:
+        self.notes = notes
         # How many loops enclose this graph.
         self.loops = loops
         self.values: dict[Variable, Value] = {}
         self._casts: dict[tuple[Variable, np.dtype[Any]], ab.Expr] = {}
 
     def inner(self, loops: int = 0) -> "Scope":
-        return Scope(self.checks, self.loops + loops)
+        return Scope(self.notes, self.loops + loops)
 
     def evaluate(
         self, inputs: Sequence[Variable], arguments: Sequence[Value], outputs: Sequence[Variable]
     ) -> list[Value]:
         self._bind(inputs, arguments)
         for node in toposort(outputs, blockers=inputs):
-            results = _translations[kind_of(node.op, _translations)](self, node)
-            self._bind(node.outputs, results if isinstance(results, list | tuple) else [results])
+            self.translate(node)
         return [self[output] for output in outputs]
+
+    def translate(self, node: Apply) -> None:
+        """Raises NotImplementedError if it cannot."""
+        results = _translations[kind_of(node.op, _translations)](self, node)
+        self._bind(node.outputs, results if isinstance(results, list | tuple) else [results])
 
     def _bind(self, variables: Sequence[Variable], values: Sequence[Value]) -> None:
         for variable, value in zip(variables, values, strict=True):
@@ -143,5 +160,5 @@ class Scope:
 
     def check(self, x: ab.Expr, condition: ab.Expr, error: type[Exception], message: str) -> ab.Expr:
         text = f"{error.__module__}.{error.__qualname__}: {message}"
-        self.checks[f"check: {text}"] = (error, message)
+        self.notes.checks[f"check: {text}"] = (error, message)
         return ab.check(x, condition, text)

@@ -6,13 +6,12 @@ import numpy as np
 import pytensor
 import pytensor.tensor as pt
 import pytest
-from compare import PYTENSOR_2, normal, scan
+from compare import normal, scan
 from pytensor.compile.builders import OpFromGraph
 from pytensor.compile.mode import Mode, get_mode
 from pytensor.raise_op import Assert, CheckAndRaise
-from pytensor.tensor.math import Dot
 
-from abreast.pytensor import AbreastLinker, compiled
+from abreast.pytensor import AbreastLinker, compiled, set_default
 
 x = pt.vector("x")
 
@@ -127,31 +126,13 @@ def test_errors_at_the_call(output, error, text):
         f(normal(3))
 
 
-class OwnDot(Dot):
-    def perform(self, node, inputs, outputs):
-        outputs[0][0] = -np.dot(*inputs)
+def test_errors_advise_in_pytensors_words():
+    with pytest.raises(ValueError, match="specify_broadcastable") as caught:
+        function([x], x + x[2:])(normal(3))
+    assert "symbolic" not in str(caught.value)
 
 
-m = pt.matrix("m")
-
-
-@pytest.mark.parametrize(
-    ("output", "text"),
-    [
-        (pt.jv(0.5, m), "Jv"),
-        (pt.hyp2f1(1, 2, 3, x), "Hyp2F1"),
-        (pt.random.wald(1, 2), "WaldRV"),
-        (pt.linalg.lstsq(m, m, -1)[2], "Lstsq"),
-        (OwnDot()(m, m), "OwnDot"),
-        (x * 1j, "complex"),
-    ],
-)
-def test_what_abreast_lacks_is_named(output, text):
-    with pytest.raises(NotImplementedError, match=text):
-        function([x, m], output, on_unused_input="ignore")
-
-
-@pytest.mark.skipif(not PYTENSOR_2, reason="PyTensor 3 refuses it itself")
-def test_an_axis_must_be_a_constant():
-    with pytest.raises(NotImplementedError, match=r"SortOp.* axis"):
-        function([x, m], pt.sort(m, x[0].astype(int)))
+def test_the_default_mode_can_be_abreast():
+    with pytensor.config.change_flags(mode=pytensor.config.mode):
+        set_default(device="cpu")
+        assert compiled(pytensor.function([x], x + 1))([1])[0] == 2

@@ -12,6 +12,7 @@ from pytensor.compile.builders import OpFromGraph
 from pytensor.compile.mode import Mode
 from pytensor.ifelse import ifelse
 from pytensor.scalar.loop import ScalarLoop
+from pytensor.tensor import fft
 from pytensor.tensor.elemwise import CAReduce, Elemwise
 from pytensor.tensor.math import ProdWithoutZeros
 from pytensor.tensor.xlogx import xlogx, xlogy0
@@ -303,3 +304,62 @@ def test_distribution_and_bessel_functions(check):
         return [pt.betainc(a, 2, x), pt.betaincinv(a, 2, x), *(f(a, x) for f in of_two), *(f(x) for f in of_one)]
 
     check(build, np.array([0.5, 3, 12]), np.array([0.2, 0.5, 0.9]))
+
+
+def test_least_squares_of_any_rank(check):
+    a = np.array([[1.0, 1, 0], [1, 1, 0], [1, 0, 1], [1, 0, 1], [1, 0, 1]])
+    b = np.array([[1.0], [2], [3], [4], [6]])
+    also = [(normal(5, 3), normal(5, 2), -1.0), (normal(5, 3), b, 0.7), (normal(2, 3), b[:2], 1e-9)]
+    f = check(lambda a, b, rcond: pt.linalg.lstsq(a, b, rcond)[:3], a, b, 1e-12, also=also)
+    np.testing.assert_allclose(f(a, b, -1)[0].ravel(), [1.944, -0.444, 2.389], atol=1e-3)
+
+
+def test_a_running_sum_of_bools_counts():
+    x = pt.vector("x")
+    counts = pt.cumsum(x > 0)
+    whole, last = pytensor.function([x], [counts * 1.0, counts[-1] * 1.0], mode="ABREAST")([1, 2, -1, 3])
+    assert (whole.tolist(), last) == ([1, 2, 2, 3], 3)
+
+
+def test_index_arrays_and_increments_broadcast_at_the_call(check):
+    m, one, two = np.arange(6.0).reshape(2, 3), np.array([1]), np.array([0, 2])
+    f = check(lambda m, i, j: [m[i, j], m[i, j].inc(1)], m, one, two, also=[(m, two // 2, one), (m, two // 2, two)])
+    assert f(m, one, two)[0].tolist() == [3, 5]
+    with pytest.raises((ValueError, IndexError), match="shape mismatch"):
+        f(m, [0, 1, 0], two)
+    f = check(lambda m, y: [m[:2].inc(y), m[1:].set(y)], np.zeros((3, 2)), m[:1, 1:], also=[(m.T, m[:, :1])])
+    assert f(np.zeros((3, 2)), [[1, 2]])[0].tolist() == [[1, 2], [1, 2], [0, 0]]
+
+
+def test_searching_and_unique(check):
+    def build(keys, x):
+        found = [pt.searchsorted(pt.sort(keys), x, side) for side in ("left", "right")]
+        return [*found, pt.searchsorted(keys, x, sorter=pt.argsort(keys)), *pt.unique(keys, True, True, True)]
+
+    check(build, np.array([3.0, 1, 3, 0]), np.array([-1.0, 1, 3, 9]))
+
+
+def test_lu(check):
+    def build(a, b):
+        factors = pt.linalg.lu_factor(a)
+        forms = [*pt.linalg.lu(a), *pt.linalg.lu(a, permute_l=True), *pt.linalg.lu(a, p_indices=True)]
+        return [*forms, *factors, pt.linalg.lu_solve(factors, b), pt.linalg.lu_solve(factors, b, trans=True)]
+
+    check(build, normal(5, 5), normal(5))
+
+
+def test_convolutions_and_their_gradients(check):
+    def build(a, v, m):
+        results = [pt.signal.convolve1d(a, v, mode) for mode in ("full", "valid", "same")]
+        results += [pt.signal.convolve1d(m, v, "full"), pt.signal.convolve2d(m, m[:2, :2], "valid")]
+        return [*results, *pytensor.grad(sum((x**2).sum() for x in results), [a, v, m])]
+
+    check(build, normal(7), normal(3), normal(3, 4), also=[(normal(3), normal(5), normal(4, 3))])
+
+
+def test_fourier_transforms(check):
+    def build(x, y):
+        spectrum = fft.rfft(x)
+        return [spectrum, fft.irfft(spectrum), fft.rfft(y), fft.irfft(fft.rfft(y), is_odd=True)]
+
+    check(build, normal(2, 12), normal(2, 4, 5))

@@ -4,6 +4,7 @@ import numpy as np
 import pytensor
 import pytensor.tensor as pt
 import pytest
+from compare import PYTENSOR_2, scan
 from pytensor.ifelse import ifelse
 from pytensor.tensor.random.type import random_generator_type
 from pytensor.tensor.random.utils import RandomStream
@@ -15,11 +16,13 @@ COVARIANCE = np.array([[2.0, -0.9], [-0.9, 1.0]])
 DISTRIBUTIONS = {
     "bernoulli": (0.3,),
     "beta": (0.7, 3.0),
+    "betabinom": (12, 2.0, 3.0),
     "binomial": (40, 0.3),
     "categorical": ([0.2, 0.5, 0.3],),
     "cauchy": (1.0, 2.0),
     "dirichlet": ([0.3, 2.0, 5.0],),
     "exponential": (3.0,),
+    "gengamma": (2.0, 1.5, 3.0),
     "geometric": (0.2,),
     "gumbel": (1.0, 2.0),
     "halfcauchy": (1.0, 2.0),
@@ -37,8 +40,11 @@ DISTRIBUTIONS = {
     "pareto": (3.0, 2.0),
     "poisson": (4.5,),
     "t": (3.0, 1.0, 2.0),
+    "triangular": (-1.0, 0.0, 3.0),
+    "truncexpon": (1.5, 1.0, 2.0),
     "uniform": (-1.0, 3.0),
     "vonmises": (1.0, 2.0),
+    "wald": (2.0, 3.0),
     "weibull": (1.5,),
 }
 
@@ -132,7 +138,63 @@ def test_a_draw_in_a_branch():
     assert f(1) != f(1)
 
 
-def test_a_loop_that_does_not_update_its_generator_is_refused():
+def test_a_loop_that_does_not_update_its_generator_repeats_its_draw():
     rng, x = pytensor.shared(np.random.default_rng(1)), pt.vector("x")
-    with pytest.raises(NotImplementedError, match="does not update its generator"):
-        function([x], pytensor.scan(lambda x: pt.random.normal(x, rng=rng), x, return_updates=False))
+
+    def row(x, rng):
+        later, _ = pt.random.normal(rng=rng).owner.outputs
+        return scan(lambda x: pt.random.normal(x, rng=later), x), later
+
+    rows, _ = scan(lambda rng: row(x, rng), outputs_info=[None, rng], n_steps=4)
+    noise = function([x], rows)([0.0, 1.0, 2.0]) - [0, 1, 2]
+    np.testing.assert_allclose(noise, noise[:, :1] * np.ones(3), atol=1e-14)
+    assert len(np.unique(noise[:, 0])) == 4
+
+
+def test_draws_under_a_pushforward():
+    x, tangent = pt.vectors("x", "tangent")
+    stream = RandomStream(1)
+    scaled = x * stream.normal(size=x.shape)
+    walk, _ = pytensor.scan(lambda x, h: h + x * stream.normal(), x, pt.zeros(()))
+    for y in (scaled, walk):
+        if PYTENSOR_2:
+            pushed = pytensor.gradient.Rop(y, x, tangent, use_op_rop_implementation=True)
+        else:
+            pushed = pytensor.gradient.pushforward(y, x, tangent, use_op_pushforward=True)
+        value, slope = function([x, tangent], [y, pushed])([1.0, 2.0, 3.0], [2.0, 4.0, 6.0])
+        np.testing.assert_allclose(slope, 2 * value)
+
+
+@pytest.mark.parametrize(
+    ("name", "parameters"),
+    [
+        ("bernoulli", (1.5,)),
+        ("bernoulli", (np.nan,)),
+        ("beta", (0, 1)),
+        ("binomial", (5, -0.1)),
+        ("gamma", (-1, 1)),
+        ("gumbel", (0, -1)),
+        ("integers", (3, 3)),
+        ("normal", (0, -1)),
+        ("poisson", (-1,)),
+        ("t", (0, 0, 1)),
+        ("uniform", (3, 1)),
+        ("wald", (0, 1)),
+    ],
+)
+def test_parameters_out_of_range(name, parameters):
+    inputs = [pt.scalar(dtype=np.asarray(x).dtype) for x in parameters]
+    draw = getattr(RandomStream(1), name)
+    for mode in ("FAST_COMPILE", "ABREAST"):
+        with pytest.raises(ValueError):
+            pytensor.function(inputs, draw(*inputs, size=2), mode=mode)(*parameters)
+        with pytest.raises(ValueError):
+            pytensor.function([], draw(*parameters), mode=mode)()
+
+
+def test_shuffles():
+    stream = RandomStream(1)
+    draws = [stream.permutation(50), stream.choice(np.arange(4.0), size=3, replace=False, p=[0.5, 0, 0.25, 0.25])]
+    order, chosen = function([], draws)()
+    assert sorted(order) == list(range(50)) != order.tolist()
+    assert sorted(chosen) == [0, 2, 3]
