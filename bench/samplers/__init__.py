@@ -1,0 +1,1 @@
+"""`abreast.pymc.sample` beside nutpie and NumPyro."""
