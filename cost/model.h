@@ -47,9 +47,6 @@ enum class ParallelForm : std::uint8_t { Map, Prefix, AffinePrefix };
 std::int64_t steps_to_pay(const ir::Target& target, ParallelForm form);
 /// Steps side by side that keep the device busy when each has one lane.
 std::int64_t lanes_to_fill(const ir::Target& target);
-/// The loops side by side from which running each in order beats a prefix scan of each. `order` is the number of
-/// states that mix in an affine recurrence, and 0 for a running sum or the like.
-std::int64_t loops_to_beat_scan(const ir::Target& target, std::int64_t order);
 /// Multiplications from which an op is worth a kernel or a library call of its own.
 std::int64_t heavy_work(const ir::Target& target);
 /// The most multiplications that every row of a state may repeat, so that the rows can have a loop each.

@@ -58,6 +58,14 @@ def sinh(dtype: str) -> str:
     return fit(lambda z: (mp.sinh(mp.sqrt(z)) / mp.sqrt(z) - 1) / z, 0, 1, ROUNDING[dtype] / 2)
 
 
+def lgamma(dtype: str) -> str:
+    return fit(lambda z: mp.loggamma(2 + z) / z, -0.5, 0.5, ROUNDING[dtype] / 8)
+
+
+def sinc(dtype: str) -> str:
+    return fit(lambda z: mp.sincpi(mp.sqrt(z)), 0, 0.25, ROUNDING[dtype] / 2)
+
+
 def erfcx(dtype: str) -> str:
     def scaled(t: mp.mpf) -> mp.mpf:
         x = ERFCX_SCALE / t - ERFCX_SCALE
@@ -167,6 +175,8 @@ POLYNOMIALS = {
     exp: "(exp(r) - 1 - r) / r^2, for |r| <= log(2) / 2.",
     log: "In f32 (log(1 + f) - f) / f^2; in f64 (2 artanh(s) - 2 s) / s^3, in powers of s^2.",
     sinh: "(sinh(x) - x) / x^3 in powers of x^2, for |x| <= 1.",
+    lgamma: "lgamma(2 + z) / z, for |z| <= 1/2.",
+    sinc: "sin(pi x) / (pi x) in powers of x^2, for |x| <= 1/2.",
     erfcx: "erfcx(x) / t in powers of t - 1/2, where t = erfcx_scale / (x + erfcx_scale) and x >= 0.",
 }
 

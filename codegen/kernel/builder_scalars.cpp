@@ -76,6 +76,10 @@ std::optional<Id> Builder::fold(const ir::ScalarOp& op, const std::vector<Id>& o
     if (const auto known = constant_of(first)) return operands[known->bits() != 0 ? 1 : 2];
     if (operands[1] == operands[2]) return operands[1];
   }
+  // So sigmoid and softplus of x and of -x share their exponential.
+  if (const Instruction& inner = built_.kernel[first];
+      op.core == Core::Abs && inner.code == Code::Scalar && inner.op->core == Core::Neg && ir::is_float(result))
+    return apply(op, {inner.operands[0]}, result);
   if (op.core == Core::Cast || op.core == Core::Bitcast) {
     if (type(first) == result) return first;
     const Instruction& inner = built_.kernel[first];

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "codegen/lower/evaluator.h"
-#include "codegen/lower/fold.h"
 #include "cost/model.h"
 #include "ir/build.h"
 
@@ -33,7 +32,7 @@ Shape Evaluator::reduced_shape(const ir::Node& node) {
   return shape({whole.end() - (is_product(node) ? 1 : node.as<op::Reduce>()->axes), whole.end()});
 }
 
-std::vector<Tuple> Evaluator::contract(const std::vector<Entry>& entries) {
+Fold Evaluator::fold_of(const std::vector<Entry>& entries) {
   const Shape reduced = reduced_shape(*entries[0].node);
   Fold reductions{.extent = ir::product(reduced), .combiners = {}, .terms = nullptr, .cost = 0};
   for (const Entry& entry : entries) {
@@ -41,7 +40,7 @@ std::vector<Tuple> Evaluator::contract(const std::vector<Entry>& entries) {
     reductions.is_product = reductions.is_product || is_product(*entry.node);
     for (const Value& operand : entry.node->operands) reductions.cost += std::max(cost(operand), 1.0);
   }
-  const auto term = [&](const Entry& entry, const Index& along) {
+  const auto term = [this](const Entry& entry, const Index& along) {
     const ir::Values& operands = entry.node->operands;
     Tuple tuple;
     if (!is_product(*entry.node)) {
@@ -55,15 +54,17 @@ std::vector<Tuple> Evaluator::contract(const std::vector<Entry>& entries) {
     const Id right = element(operands[1], in_right);
     return Tuple{operands[0].dtype() == boolean ? b_.both(left, right) : b_.mul(left, right)};
   };
-  reductions.terms = [&](const Size& position) {
+  reductions.terms = [&entries, reduced, term](const Size& position) {
     const Index along = unflatten(position, reduced);
     std::vector<Tuple> tuples;
     tuples.reserve(entries.size());
     for (const Entry& entry : entries) tuples.push_back(term(entry, along));
     return tuples;
   };
-  return fold(group_, reductions);
+  return reductions;
 }
+
+std::vector<Tuple> Evaluator::contract(const std::vector<Entry>& entries) { return fold(group_, fold_of(entries)); }
 
 bool Evaluator::is_register_contraction(const Task& task) {
   return (task.node->as<op::Reduce>() != nullptr || is_product(*task.node)) &&

@@ -197,6 +197,8 @@ void Evaluator::run(std::vector<Task> tasks) {
       run_tiled_product(tasks, k);
     } else if (is_register_contraction(tasks[k])) {
       run_contractions(tasks, k);
+    } else if (fills_memory(tasks[k])) {
+      run_sweep(tasks, k);
     } else {
       run_task(tasks[k]);
     }

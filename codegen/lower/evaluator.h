@@ -8,6 +8,7 @@
 #include <unordered_set>
 #include <vector>
 
+#include "codegen/lower/fold.h"
 #include "codegen/lower/prefix.h"
 #include "codegen/lower/storage.h"
 #include "ir/size_intricate.h"
@@ -147,6 +148,8 @@ class Evaluator {
     Index index;
   };
   Shape reduced_shape(const ir::Node& node);
+  /// It refers to the entries.
+  Fold fold_of(const std::vector<Entry>& entries);
   std::vector<Tuple> contract(const std::vector<Entry>& entries);
   bool is_register_contraction(const Task& task);
   bool is_ready(const ir::Value& value, std::unordered_map<const ir::Node*, bool>& known);
@@ -154,6 +157,16 @@ class Evaluator {
   void run_contractions(std::vector<Task>& tasks, std::size_t first);
   void run_large_contraction(const Task& task);
   void multiply_in_blocks(const Task& task, Tile& result);
+
+  // sweeps.cpp: one loop for the elementwise values of a shape.
+  struct Sweep {
+    std::vector<Task> values, sums;
+  };
+  /// Whether the task stores a scalar op's result, and not in registers.
+  bool fills_memory(const Task& task);
+  /// Empties and gives tasks[first], and the later tasks that can share its loop. It runs the scalars among them.
+  Sweep gather_sweep(std::vector<Task>& tasks, std::size_t first);
+  void run_sweep(std::vector<Task>& tasks, std::size_t first);
 
   // factors.cpp: products in a group that holds factors.
   /// Where a value lies, if it is a view of something stored.

@@ -61,6 +61,7 @@ class Accumulator {
 std::vector<Tuple> fold_unrolled(Builder& b, const Fold& fold, std::int64_t extent) {
   std::vector<Size> positions;
   for (std::int64_t position = 0; position < extent; ++position) positions.emplace_back(position);
+  if (fold.beside) fold.beside(positions);
   if (extent > 0) return combine_run(b, fold, positions, !fold.is_product);
   std::vector<Tuple> identities;
   identities.reserve(fold.combiners.size());
@@ -98,6 +99,7 @@ std::vector<Tuple> fold_as_given(Group& group, const Fold& reductions) {
   do {
     group.spread(reductions.extent, plan.run, [&](const std::vector<Size>& positions) {
       const std::vector<Tuple> terms = combine_run(b, reductions, positions, !reductions.is_product);
+      if (reductions.beside && done == 0) reductions.beside(positions);
       // Terms that are the same at a position that is not known are the same at all positions.
       if (twins.empty()) {
         twins = find_twins(reductions, terms);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <span>
 #include <vector>
 
 #include "codegen/lower/monoid.h"
@@ -17,6 +18,8 @@ struct Fold {
   double cost = 1;
   /// Its sums are entries of matrix products, which hold many accumulators and so are compensated only when long.
   bool is_product = false;
+  /// Other work for the same loop. It is given each position once, in runs.
+  std::function<void(std::span<const Size>)> beside = nullptr;
 };
 
 /// Runs the reductions in one loop, shared among the group's lanes, and gives every lane the results. Reductions with

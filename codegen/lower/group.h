@@ -48,6 +48,7 @@ class Group {
  public:
   using Visit = std::function<void(const Index&)>;
   using Body = std::function<void(const Size&)>;
+  using VisitRun = std::function<void(std::span<const Index>)>;
   using Element = std::function<Id(const Index&)>;
 
   /// Estimates take a loop whose length is read from data to have `ragged_length` elements, if that is given.
@@ -96,6 +97,8 @@ class Group {
   void repeat(const Size& trips, const std::function<void(const Size&)>& body);
   /// Each position once, on some lane.
   void for_each(const Shape& shape, const Visit& visit, double cost = 1);
+  /// The same, with the positions that a lane takes at once given together.
+  void for_each_run(const Shape& shape, const VisitRun& visit_run, double cost);
   /// Likewise, but lanes that would be idle repeat the last position. What they load is then under no branch, and so
   /// can be kept in registers through an outer loop.
   void for_each_at_least_once(const Shape& shape, const Visit& visit);
@@ -116,14 +119,10 @@ class Group {
   void barrier() { builder_.barrier(lanes_); }
 
  private:
-  using VisitRun = std::function<void(std::span<const Index>)>;
-
   /// The extents that a tile of this shape takes in memory, if the host can bound them.
   std::optional<Shape> room_for(DType dtype, const Shape& shape);
   /// For cheap elements, whose time goes on waiting for loads: a lane loads a whole batch before it stores any.
   void fill_in_batches(Tile& tile, const Element& element);
-  /// As for_each, with the positions that a lane takes together in one visit.
-  void for_each_run(const Shape& shape, const VisitRun& visit_run, double cost);
   /// A loop for each length of run, from the longest, and then one for single positions.
   void tiled_loops(const Size& extent, std::span<const int> runs, std::optional<int> unroll,
                    const std::function<void(const Size& first, int run)>& whole, const Body& rest);

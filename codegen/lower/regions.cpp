@@ -211,10 +211,11 @@ void Evaluator::run_loop(const Task& task) {
 
   if (loop.until) {
     const Id steps = b_.variable(b_.constant(i64, 0));
-    b_.loop(trips, [&](const Size& counter) {
+    const auto step = [&](const Size& counter) {
       b_.assign(steps, b_.integer(counter + 1));
       run_loop_step(node, counter, states, stacks);
-    });
+    };
+    b_.loop(trips, step, std::nullopt, ir::min(trips, cost::unknown_length));
     const Size count = b_.bounded_size(b_.read(steps), trips);
     for (const Tile& stack : stacks) {
       std::vector<ir::AxisMap> axes = ir::identity_axes(static_cast<int>(stack.shape.size()));

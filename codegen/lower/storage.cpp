@@ -34,6 +34,13 @@ bool is_small(const ir::Shape& shape) {
 /// Restructuring holds a window that several ops read, so that they share one copy of it.
 bool is_held_view(const Node& node) { return node.as<op::View>() != nullptr && node.as<op::View>()->held; }
 
+/// Whether it fills up the rows that a loop with `until` gave to their bound, which may be more than any memory holds.
+bool pads_history(const Node& node) {
+  if (node.as<op::Update>() == nullptr || viewed(node.operands[0]).as<op::Constant>() == nullptr) return false;
+  const auto is_count = [](const ir::Symbol& symbol) { return ir::value_of(symbol).as<op::Loop>() != nullptr; };
+  return std::ranges::any_of(ir::product(node.operands[1].shape()).symbols(), is_count);
+}
+
 /// Whether a product or a factorisation computes each element of an operand only once.
 bool reads_once(const Node& node, std::size_t position) {
   const ir::Shape& result = node.types[0].shape;
@@ -213,7 +220,7 @@ class StorageChoice {
     Access access = found->second;
     // A checked index is never stored, so that no kernel trusts what an earlier, failed one left in memory.
     const bool can_store = !is_view(node) && !node.operands.empty() && node.as<op::Index>() == nullptr &&
-                           !planner_.ownership_.is_trial(node);
+                           !planner_.ownership_.is_trial(node) && !pads_history(node);
     const double limit = access.repetition == Repetition::Many ? cost::recompute_often : cost::recompute;
     if ((can_store || as_map(node) != nullptr) && access.repetition != Repetition::None &&
         planner_.cost_to_compute(node) > limit) {

@@ -1,6 +1,7 @@
 #include "codegen/plan/routing.h"
 
 #include <algorithm>
+#include <limits>
 
 #include "codegen/lower/evaluator.h"
 #include "codegen/lower/fallbacks.h"
@@ -10,6 +11,7 @@
 #include "codegen/plan/long_prefix.h"
 #include "codegen/resident/choice.h"
 #include "codegen/typical_sizes.h"
+#include "cost/distribution.h"
 #include "cost/model.h"
 #include "cost/sorts.h"
 #include "cost/tiling.h"
@@ -162,15 +164,14 @@ Route Routing::plain_route(const ir::Scope& scope, const ir::Node& node) {
     // SIMD lanes cannot divide, as they would have to for their series and their chunk.
     if (!target_.is_gpu() && holds_chunks(scope.regions.at(&node)[0])) return Route::Host;
     const bool is_huge = parallel_work(scope.regions.at(&node)[0]) > cost::work_to_serialise_map(target_);
-    return is_huge && holds_library_work(scope, node, 1, {}) &&
-                   facts_.magnitude(map->trips) < cost::steps_to_fill(target_)
+    return is_huge && library_savings(scope, node) > 0 && facts_.magnitude(map->trips) < cost::steps_to_fill(target_)
                ? Route::Host
                : Route::Kernel;
   }
   const bool is_wide =
       parallel_work(scope, node) - work_of_other_steps(*this, scope, node) > cost::device_wide_work(target_);
   const bool calls_library =
-      (options_.schedule == Schedule::Device || !target_.is_gpu()) && holds_library_work(scope, node, 1, {});
+      (options_.schedule == Schedule::Device || !target_.is_gpu()) && library_savings(scope, node) > 0;
   if (is_wide || calls_library || holds_resident_loop(scope, node)) return Route::Host;
   return overwrites_large_state(scope, node) ? Route::Patch : Route::Kernel;
 }
@@ -251,23 +252,35 @@ int Routing::lanes_to_multiply(const ir::Scope& scope, const ir::Node& node) {
   return lanes;
 }
 
-bool Routing::holds_library_work(const ir::Scope& scope, const ir::Node& node, double steps,
-                                 std::vector<ir::Binder> binders) {
+double Routing::library_savings(const ir::Scope& scope, const ir::Node& node, double steps,
+                                std::vector<ir::Binder> binders) {
   const auto regions = scope.regions.find(&node);
-  if (regions == scope.regions.end()) return sorts_by_digits(node, steps) || suits_library(node, steps, binders);
+  if (regions == scope.regions.end()) {
+    if (!sorts_by_digits(node, steps) && !suits_library(node, steps, binders)) return 0;
+    const bool is_product = node.as<op::MatMul>() != nullptr;
+    return is_product ? cost::saved_by_library(target_, parallel_work(scope, node))
+                      : std::numeric_limits<double>::infinity();
+  }
   if (const op::Loop* map = as_map(node)) {
     steps *= facts_.magnitude(map->trips);
     binders.push_back(map->binder());
   }
-  return std::ranges::any_of(regions->second, [&](const ir::Scope& region) {
-    return std::ranges::any_of(
-        region.nodes, [&](const ir::NodePtr& inner) { return holds_library_work(region, *inner, steps, binders); });
-  });
+  double savings = 0;
+  for (const ir::Scope& region : regions->second) {
+    for (const ir::NodePtr& inner : region.nodes) savings += library_savings(region, *inner, steps, binders);
+  }
+  return node.as<op::Loop>() != nullptr ? savings * expected_trips(*node.as<op::Loop>()) : savings;
+}
+
+double Routing::expected_trips(const op::Loop& loop) {
+  if (!loop.parallel && !facts_.host_bound(loop.trips)) return cost::unknown_length;
+  const double trips = facts_.magnitude(loop.trips);
+  return loop.until ? std::min<double>(trips, cost::unknown_length) : trips;
 }
 
 bool Routing::wants_distribution(const ir::Scope& scope, const ir::Node& map) {
   if (options_.schedule == Schedule::Device)
-    return !storage_.is_elementwise(scope, map) || holds_library_work(scope, map, 1, {});
+    return !storage_.is_elementwise(scope, map) || library_savings(scope, map) > 0;
   if (storage_.is_elementwise(scope, map)) return false;
   if (holds_chunks(scope.regions.at(&map)[0])) return target_.is_gpu();
   const double steps = facts_.magnitude(as_map(map)->trips);
@@ -276,10 +289,9 @@ bool Routing::wants_distribution(const ir::Scope& scope, const ir::Node& map) {
   };
   if (options_.schedule == Schedule::Automatic && std::ranges::any_of(scope.regions.at(&map)[0].nodes, is_long_prefix))
     return true;
-  const bool steps_are_few = steps < cost::steps_to_fill(target_);
-  const bool steps_are_wide = parallel_work(scope.regions.at(&map)[0]) > cost::device_wide_work(target_);
-  return holds_library_work(scope, map, 1, {}) ||
-         (steps_are_few && steps_are_wide && options_.schedule == Schedule::Automatic);
+  return cost::repays_distribution(library_savings(scope, map), parallel_work(scope, map)) ||
+         (options_.schedule == Schedule::Automatic &&
+          cost::spreads_steps(target_, steps, parallel_work(scope.regions.at(&map)[0])));
 }
 
 double Routing::parallel_work(const ir::Scope& scope, const ir::Node& node, bool is_in_map) {
@@ -289,8 +301,7 @@ double Routing::parallel_work(const ir::Scope& scope, const ir::Node& node, bool
     for (const ir::Scope& region : regions->second) work = std::max(work, parallel_work(region, is_in_map));
     const auto* loop = node.as<op::Loop>();
     if (loop == nullptr || !is_in_map) return work;
-    const bool is_unbounded = as_map(node) == nullptr && !facts_.host_bound(loop->trips);
-    return work * (is_unbounded ? cost::unknown_length : facts_.magnitude(loop->trips));
+    return work * expected_trips(*loop);
   }
   if (is_view(node) || node.operands.empty()) return 0;
   const Ownership& ownership = storage_.ownership();
@@ -351,8 +362,14 @@ bool Routing::fits_in_kernel(const ir::Scope& scope, const ir::Node& node) {
     const ir::Value& keys = holder.operands[0];
     return !facts_.at_most(keys.shape().back(), cost::longest_network_sort(target_, ir::byte_width(keys.dtype())));
   };
+  // A kernel takes room for the bound of a length that depends on data. The host can wait for the length itself.
+  const auto is_roomy = [&](const ir::Type& type) {
+    return node.as<op::Cond>() != nullptr && !facts_.on_host(ir::product(type.shape)) &&
+           elements(type.shape) * ir::byte_width(type.dtype) * cost::warp > cost::scratch_budget;
+  };
   return std::ranges::all_of(holders, [&](const ir::Node* holder) {
-    return !is_long_sort(*holder) && holder->as<op::Fourier>() == nullptr && !makes_attempts(*holder) &&
+    return !is_long_sort(*holder) && std::ranges::none_of(holder->types, is_roomy) &&
+           holder->as<op::Fourier>() == nullptr && !makes_attempts(*holder) &&
            std::ranges::all_of(holder->types, is_bounded, &ir::Type::shape) &&
            (holder->as<op::Linalg>() == nullptr || is_bounded(holder->operands[0].shape()));
   });

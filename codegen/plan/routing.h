@@ -71,7 +71,11 @@ class Routing {
   /// For a node inside `steps` steps of maps, which are those of `binders`.
   bool suits_library(const ir::Node& node, double steps, const std::vector<ir::Binder>& binders);
   bool sorts_by_digits(const ir::Node& node, double steps);
-  bool holds_library_work(const ir::Scope& scope, const ir::Node& node, double steps, std::vector<ir::Binder> binders);
+  /// The instructions that libraries would save within the node, which stands in `steps` steps of the maps of
+  /// `binders`. Only a product has a generated form that may be near enough.
+  double library_savings(const ir::Scope& scope, const ir::Node& node, double steps = 1,
+                         std::vector<ir::Binder> binders = {});
+  double expected_trips(const ir::op::Loop& loop);
   /// Whether the host can bound the size of every tile that the node's regions hold.
   bool fits_in_kernel(const ir::Scope& scope, const ir::Node& node);
 

@@ -28,8 +28,6 @@ Shape with_leading(const Size& extent, Shape shape) {
   return shape;
 }
 
-bool stays_whole(const ir::Node& node) { return is_loop_of_chunks(node) || is_fallback(node); }
-
 class MapBatcher {
  public:
   MapBatcher(const ir::Node& map, Depth depth, SizeFacts& facts)
@@ -167,7 +165,8 @@ class MapBatcher {
   Values batch(const ir::NodePtr& whole_op) const {
     const ir::Node& node = *whole_op;
     const auto alone = [&](const Size& step) { return at_step(ir::results_of(whole_op), step); };
-    if (stays_whole(node)) return ir::map(trips_, alone, node.name, op::Loop::Role::Chunks);
+    if (is_loop_of_chunks(node) || diverges(node, map_))
+      return ir::map(trips_, alone, node.name, op::Loop::Role::Chunks);
     if (const auto* loop = node.as<op::Loop>()) {
       if (loop->parallel) return flatten_maps(*loop);
       if (depth_ != Depth::Loops) return interchange(node, *loop);
@@ -252,6 +251,12 @@ class MapBatcher {
 
 }  // namespace
 
+bool diverges(const ir::Node& node, const op::Loop& map) {
+  const auto* loop = node.as<op::Loop>();
+  return node.as<op::Cond>() != nullptr ||
+         (loop != nullptr && (loop->until || ir::varies_in(loop->trips, map.binder())));
+}
+
 std::optional<std::vector<ir::NodePtr>> nodes_to_batch(StoragePlanner& storage, const ir::Scope& body,
                                                        const op::Loop& map) {
   const ir::Binder binder = map.binder();
@@ -271,9 +276,7 @@ std::optional<std::vector<ir::NodePtr>> nodes_to_batch(StoragePlanner& storage, 
                                  : !storage.is_elementwise(body, *node);
     if (!is_whole_op && !read_by_chunks.contains(node.get())) continue;
     const auto is_fixed = [&](const Shape& shape) { return !ir::varies_in(shape, binder); };
-    const bool diverges =
-        node->as<op::Cond>() != nullptr || (loop != nullptr && (loop->until || ir::varies_in(loop->trips, binder)));
-    if ((diverges && !stays_whole(*node)) || !std::ranges::all_of(node->types, is_fixed, &ir::Type::shape) ||
+    if (!std::ranges::all_of(node->types, is_fixed, &ir::Type::shape) ||
         !std::ranges::all_of(node->operands, is_fixed, &Value::shape)) {
       return std::nullopt;
     }

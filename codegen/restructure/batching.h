@@ -9,6 +9,9 @@
 
 namespace abreast::codegen {
 
+/// Whether the map's steps may take different paths through the node. It is then batched as a map of its own.
+bool diverges(const ir::Node& node, const ir::op::Loop& map);
+
 /// The nodes of the map's step that work on whole tensors, if all can be batched.
 std::optional<std::vector<ir::NodePtr>> nodes_to_batch(StoragePlanner& storage, const ir::Scope& body,
                                                        const ir::op::Loop& map);

@@ -1,6 +1,7 @@
 // Distribution of a map over its body: each op runs for all steps at once, a chunk of them at a time.
 #include <algorithm>
 
+#include "codegen/lower/fallbacks.h"
 #include "codegen/restructure/batching.h"
 #include "codegen/restructure/passes.h"
 #include "cost/model.h"
@@ -35,12 +36,23 @@ bool has_loop_to_part_from(const ir::Scope& body, const op::Loop& map, std::span
   return whole_ops.size() > 1 && std::ranges::any_of(whole_ops, multiplies);
 }
 
+/// Whether most of the step's work would stay in maps of their own.
+bool mostly_diverges(Routing& routing, const ir::Scope& body, const op::Loop& map) {
+  double balance = 0;
+  for (const ir::NodePtr& node : body.nodes) {
+    const bool stays = diverges(*node, map) && !is_fallback(*node);
+    balance += (stays ? 1 : -1) * routing.parallel_work(body, *node, /*is_in_map=*/stays);
+  }
+  return balance > 0;
+}
+
 std::optional<Rewrite> distribute(Routing& routing, const ir::Scope& scope, const ir::Node& node, Depth depth) {
   const op::Loop& map = *as_map(node);
   const ir::Scope& body = scope.regions.at(&node)[0];
   const auto nodes = nodes_to_batch(routing.storage(), body, map);
   // A loop that may be empty must not run what a step would have, since that may fail.
-  if (!nodes || nodes->empty() || (depth == Depth::Loops && !has_loop_to_part_from(body, map, *nodes, routing)) ||
+  if (!nodes || nodes->empty() || mostly_diverges(routing, body, map) ||
+      (depth == Depth::Loops && !has_loop_to_part_from(body, map, *nodes, routing)) ||
       !routing.facts().at_most(1, map.trips))
     return std::nullopt;
 

@@ -97,7 +97,7 @@ class Estimator {
       const Cost a = cost(regions[0], in_sequence), b = cost(regions[1], in_sequence);
       return a + b;
     }
-    const Size trips = over_slots(loop->trips);
+    const Size trips = loop->until ? ir::min(over_slots(loop->trips), cost::unknown_length) : over_slots(loop->trips);
     guesses_.insert_or_assign(loop->index.id(), ir::floor_div(trips, 2));
     const Cost step = cost(regions[0], in_sequence || !loop->parallel);
     if (!loop->parallel && passes::has_parallel_form(*loop)) {

@@ -1,7 +1,9 @@
 #include "frontend/grad/masking.h"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
+#include <ranges>
 
 namespace abreast::autodiff {
 namespace {
@@ -12,10 +14,19 @@ Value any_within(const Value& x, int rank) {
   return x.rank() == rank ? flags : ir::reduce(Monoid::Max, {flags}, x.rank() - rank)[0];
 }
 
+bool is_finite_constant(const Value& x) {
+  if (x.as<ir::op::View>() != nullptr) return is_finite_constant(x.operand(0));
+  const auto* constant = x.as<ir::op::Constant>();
+  if (constant == nullptr) return false;
+  return std::ranges::all_of(std::views::iota(std::int64_t{0}, constant->data->count()),
+                             [&](std::int64_t k) { return std::isfinite(constant->data->get(k).to_real()); });
+}
+
 }  // namespace
 
 Product without_masked_terms(const Product& factors, const Node& product) {
   const auto& [cotangent, operand] = factors;
+  if (is_finite_constant(operand)) return factors;
   const int row_rank = operand.rank() - 1;
   const std::vector<ir::Binder>& loops = operand.node().open_binders;
   if (std::ranges::includes(loops, product.open_binders) &&

@@ -47,6 +47,27 @@ Value hurwitz_zeta(const Value& s, const Value& x) {
   return sum;
 }
 
+/// Small arguments move by whole numbers to where lgamma is 0, at 2, and large ones take Stirling's series.
+Value lgamma_of_positive(const Value& x) {
+  constexpr int far = 8;
+  const Value is_far = above(x, far);
+  const Value z = offset_from_whole(x);
+  const Value whole = x - z;
+  Value factors = like(x, 1);
+  for (int k = 2; k < far; ++k) factors = factors * replace(below(whole, k + 0.5), 1, z + k);
+  // Below 2 the factors divide.
+  const Value argument = select(below(whole, 1.5), select(below(whole, 0.5), x * x + x, x), factors);
+  const Value logarithm = call("log", select(is_far, x, argument));
+  const Value near = z * polynomial(z, fitted::lgamma.of(x.dtype())) + select(below(whole, 1.5), -logarithm, logarithm);
+
+  std::array coefficients = bernoulli;
+  for (std::size_t j = 0; j < bernoulli.size(); ++j) coefficients[j] /= static_cast<double>((2 * j + 2) * (2 * j + 1));
+  const Value inverse = 1 / x;
+  const Value series = inverse * polynomial(inverse * inverse, std::span(coefficients).first(series_for(x).terms));
+  constexpr double half_log_two_pi = 0.91893853320467274;
+  return select(is_far, (x - 0.5) * (logarithm - 1) + (series + (half_log_two_pi - 0.5)), near);
+}
+
 Value erfcx_of_positive(const Value& x) {
   const Value t = fitted::erfcx_scale / (x + fitted::erfcx_scale);
   return t * polynomial(t - 0.5, fitted::erfcx.of(x.dtype()));
@@ -116,10 +137,13 @@ Value gamma(Operands x) {
   return select(far, result / product, result);
 }
 
-/// SLEEF's overflows a little early.
+/// SLEEF's takes ten times as long.
 Value lgamma(Operands x) {
-  if (x[0].dtype() == f32) return cast(call("bounded_lgamma", cast(x[0], f64)), f32);
-  return select(above(x[0], 1e300), x[0] * (call("log", x[0]) - 1), call("bounded_lgamma", x[0]));
+  const Value reflect = below(x[0], 0);
+  const Value positive = lgamma_of_positive(select(reflect, 1 - x[0], x[0]));
+  const Value offset = offset_from_whole(x[0]);
+  const Value sine = magnitude(offset) * polynomial(offset * offset, fitted::sinc.of(offset.dtype()));
+  return select(reflect, select(above(sine, 0), -call("log", sine) - positive, like(sine, infinity)), positive);
 }
 
 Value digamma(Operands x) {
@@ -130,8 +154,14 @@ Value digamma(Operands x) {
   std::array coefficients = bernoulli;
   for (std::size_t j = 0; j < terms; ++j) coefficients[j] /= static_cast<double>(2 * j + 2);
   const Value series = polynomial(inverse * inverse, std::span(coefficients).first(terms));
-  Value sum = inverse * (inverse * series + 0.5);
-  for (int k = shift - 1; k > 0; --k) sum = sum + 1 / (y + k);
+  // The sum of 1 / (y + k) as one fraction. It has ceased to count before its terms can overflow.
+  const Value bounded = at_most(y, y.dtype() == f32 ? 1e9 : 1e30);
+  Value numerator = like(y, 1), denominator = bounded + 1;
+  for (int k = 2; k < shift; ++k) {
+    numerator = numerator * (bounded + k) + denominator;
+    denominator = denominator * (bounded + k);
+  }
+  const Value sum = inverse * (inverse * series + 0.5) + numerator / denominator;
   const Value positive = call("log", y + shift) - sum - 1 / y;
 
   const Value offset = offset_from_whole(x[0]);

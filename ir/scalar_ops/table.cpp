@@ -123,8 +123,6 @@ constexpr auto table = std::to_array<ScalarOp>({
     {.name = "bounded_fmod", .arity = 2, .cost = 30, .evaluate = meaning::fmod, .cuda = "fmod", .sleef = "fmod"},
     {.name = "bounded_power", .arity = 2, .cost = 80, .evaluate = meaning::power, .cuda = "pow", .sleef = "pow_u10"},
     {.name = "bounded_gamma", .cost = 150, .evaluate = unary<::tgammal>, .cuda = "tgamma", .sleef = "tgamma_u10"},
-    {.name = "bounded_lgamma", .cost = 150, .evaluate = unary<meaning::lgamma>, .cuda = "lgamma",
-     .sleef = "lgamma_u10"},
 
     // Elementary functions.
     {.name = "exp", .cost = 20, .evaluate = unary<::expl>, .cuda = "exp", .expand = expansion::exp,

@@ -1,6 +1,7 @@
 #include "passes/sizes/remove_checks.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "ir/size_evaluate.h"
 #include "passes/sizes/ranges.h"
@@ -12,6 +13,14 @@ namespace {
 
 /// The least and greatest element. For an empty tensor they mean nothing, and neither does what follows from them.
 std::optional<std::pair<Size, Size>> extremes(const Value& indices) {
+  if (const auto* table = indices.as<op::Constant>(); table != nullptr && table->data->count() > 0) {
+    const auto at = [&](std::int64_t k) { return table->data->get(k).to_integer(); };
+    const auto [least, greatest] =
+        std::ranges::minmax(std::views::iota(std::int64_t{0}, table->data->count()) | std::views::transform(at));
+    // Any further out are out of range, and sums of them could overflow.
+    constexpr std::int64_t far = std::int64_t{1} << 60;
+    return -far < least && greatest < far ? std::optional(std::pair<Size, Size>(least, greatest)) : std::nullopt;
+  }
   const auto pattern = index_pattern(indices);
   if (!pattern) return std::nullopt;
   std::pair ends(pattern->offset, pattern->offset);

@@ -26,7 +26,13 @@ def python(*arguments, folder, **environment):
 
 
 @pytest.mark.parametrize(
-    "page, printed", [("README.md", GRAM_SUMS), ("docs/python.md", "[1 2 3 5 8]\n"), ("docs/pytensor.md", GRAM_SUMS)]
+    "page, printed",
+    [
+        ("README.md", GRAM_SUMS),
+        ("docs/python.md", "[1 2 3 5 8]\n"),
+        ("docs/pytensor.md", GRAM_SUMS),
+        ("docs/pymc.md", "(4, 1000, 2)\n"),
+    ],
 )
 def test_the_manuals_samples_run(page, printed, tmp_path):
     run = python("-c", samples_of(page), folder=tmp_path)

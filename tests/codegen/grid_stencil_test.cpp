@@ -37,12 +37,16 @@ TEST_P(GridStencils, WrapAround) {
 }
 
 TEST_P(GridStencils, CopyRowsAndColumnsToTheirEdges) {
-  const auto step = [](Expr u, const Expr&) {
+  const auto copy_row = [](Expr u, const Expr&) {
     u = relax(u);
-    u = set_subtensor(u[0], u[1]);
+    return set_subtensor(u[0], u[1]);
+  };
+  const auto copy_column = [](Expr u, const Expr&) {
+    u = relax(u);
     return set_subtensor(subtensor(u, {Slice(), -1}), subtensor(u, {Slice(), -2}));
   };
-  check_tiled(step, {140, 120});
+  check_tiled(copy_row, {140, 120});
+  check_tiled(copy_column, {140, 120});
 }
 
 TEST_P(GridStencils, NeedNoHaloAlongAnAxisThatDoesNotMix) {
@@ -56,7 +60,7 @@ TEST_P(GridStencils, NeedNoHaloAlongAnAxisThatDoesNotMix) {
 }
 
 TEST_F(GpuPlan, TilesALargePlateAndAMiddlingRod) {
-  EXPECT_THAT(plan({{X, {1000, 1000}}}, {reduce(relax, {.outputs_info = {X}, .n_steps = 100})}).remarks,
+  EXPECT_THAT(plan({{X, {3000, 3000}}}, {reduce(relax, {.outputs_info = {X}, .n_steps = 100})}).remarks,
               HasSubstr("tiles"));
   const auto step = [](Expr u) { return roll(u, 1) + roll(u, -1); };
   EXPECT_THAT(plan({{x, {10'000}}}, {reduce(step, {.outputs_info = {x}, .n_steps = 100})}).remarks, HasSubstr("tiles"));

@@ -35,6 +35,8 @@ Tensor singles(const std::vector<double>& values) {
 class RecurrenceAccuracy : public BackendTest {
  protected:
   /// One length for a scan within a kernel, and one for a scan of several.
+  /// A scan on one lane is the plain loop itself.
+  const FunctionOptions composing = {.schedule = Schedule::warp};
   static constexpr std::array<std::size_t, 2> lengths = {10'000, 300'000};
 
   const Expr x = vector("x");
@@ -111,9 +113,10 @@ TEST_P(RecurrenceAccuracy, ALongMemoryErrsNoMoreThanInThePlainLoop) {
   const auto check = [&]<class Real>(const Expr& data, const Expr& start, Real rate) {
     const Real keep = 1 - rate;
     const auto check_step = [&](const auto& step) {
-      const Compiled f =
-          compile({data, start}, {scan([&](Expr v, Expr h) { return step(v, h); },
-                                       {.sequences = {data}, .outputs_info = {start}, .must_be_parallel = true})});
+      const Compiled f = compile({data, start},
+                                 {scan([&](Expr v, Expr h) { return step(v, h); },
+                                       {.sequences = {data}, .outputs_info = {start}, .must_be_parallel = true})},
+                                 composing);
       for (const std::size_t steps : lengths) {
         std::vector<Real> noise;
         for (const double value : random_values(static_cast<int>(steps)))
@@ -140,8 +143,8 @@ TEST_P(RecurrenceAccuracy, AnOscillatorKeepsItsPhase) {
     const Expr next = p - dt * q;
     return std::vector{next, q + dt * next};
   };
-  const Compiled f =
-      compile({h32, n}, {scan(step, {.outputs_info = {h32, h32}, .n_steps = n, .must_be_parallel = true})[1]});
+  const Compiled f = compile(
+      {h32, n}, {scan(step, {.outputs_info = {h32, h32}, .n_steps = n, .must_be_parallel = true})[1]}, composing);
   const auto by_hand = [&]<class Real>(std::size_t steps, Real p) {
     return plain_loop<Real>(std::vector<double>(steps), 1, [&](Real, Real q) { return q + (dt * (p -= dt * q)); });
   };

@@ -61,6 +61,8 @@ class Chain(NamedTuple):
     #: -1 until its start has been evaluated.
     draws: ab.Expr
     divergences: ab.Expr
+    #: The ticks in which it was not waiting.
+    steps: ab.Expr
 
 
 class Kept(NamedTuple):
@@ -105,6 +107,7 @@ class _Program(NamedTuple):
             ab.cond(ends & has_begun & is_tuning, adapted, chain.pace),
             chain.draws + ends,
             chain.divergences + (ends & outcome.diverged & ~is_tuning),
+            chain.steps + is_active,
         )
         return later, Kept(
             kept.count + (ends & (is_tuning | ((chain.draws - orders.tune) % orders.thin == 0))),
@@ -134,7 +137,7 @@ def _unstarted(starts: np.ndarray, depth: int) -> Chain:
     trajectory = Trajectory(
         Points(slots + starts[:, None], slots, slots), Stack(*[levels] * 3), slots[:, 0].copy(), tree
     )
-    return Chain(trajectory, Pace(each(0.25), each(0.0), each(0.0), each(0.0)), each(-1), each(0))
+    return Chain(trajectory, Pace(each(0.25), each(0.0), each(0.0), each(0.0)), each(-1), each(0), each(0))
 
 
 class Chains:
@@ -155,7 +158,9 @@ class Chains:
         self.rows = int(np.clip(_KEPT_VALUES // starts.size, 2, 256))
         self.restart(starts)
         values, self._structure = flatten(self._state)
-        states = [ab.tensor(name, x.dtype, x.shape) for x, name in zip(values, self._structure.paths(""), strict=True)]
+        states = [
+            ab.tensor(name, x.dtype, x.shape) for x, name in zip(values, self._structure.paths("chain"), strict=True)
+        ]
         inputs = [
             ab.vector("seeds", ab.u64, len(seeds)),
             ab.tensor("scale", scale.dtype, scale.shape),
@@ -173,6 +178,10 @@ class Chains:
     @property
     def draws(self) -> np.ndarray:
         return np.asarray(self._state.draws)
+
+    @property
+    def steps(self) -> np.ndarray:
+        return np.asarray(self._state.steps)
 
     @property
     def divergences(self) -> int:

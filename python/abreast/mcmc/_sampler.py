@@ -56,13 +56,13 @@ class _Driver:
             # A chain that has finished, or has filled its rows, ticks on for nothing.
             room = chains.rows * (self._thin if window.stop > self._tune else 1)
             to_finish, to_fill = (left * self._ticks_a_draw).max(), room * self._ticks_a_draw[left > 0].min()
-            ticks = math.ceil(min(0.7 * to_finish + 4, to_fill, self._most_ticks))
-            began = time.perf_counter()
+            ticks = math.ceil(min(0.6 * to_finish + 4, to_fill, self._most_ticks))
+            began, steps = time.perf_counter(), chains.steps
             orders = Orders(ticks, window.stop, self._tune, self._thin, window.averaged_from, 2**window.depth)
             kept = chains.advance(orders)
             made = left - (window.stop - chains.draws)
             self._most_ticks = max(ticks * _CALL_SECONDS / (time.perf_counter() - began), 4)
-            self._ticks_a_draw = np.where(left > 0, (ticks + self._ticks_a_draw) / (made + 1), self._ticks_a_draw)
+            self._ticks_a_draw = (chains.steps - steps + self._ticks_a_draw) / (made + 1)
             self._progress.update(chains.draws.mean(), chains.divergences)
             yield kept
 

@@ -7,6 +7,7 @@ import numpy as np
 import pymc as pm
 import pytensor
 from pymc.initial_point import make_initial_point_fns_per_chain
+from pymc.logprob.utils import CheckParameterValue
 from pymc.util import get_default_varnames
 from pytensor.compile.mode import get_mode
 from pytensor.compile.sharedvalue import SharedVariable
@@ -29,6 +30,14 @@ def _frozen(variable: SharedVariable) -> Variable:
     return variable.type.make_constant(variable.get_value(), name=variable.name)
 
 
+def _unchecked(term: Variable, conditions: list[Variable]) -> Variable:
+    """Moves the tests of a distribution's parameters to the list."""
+    while term.owner and isinstance(term.owner.op, CheckParameterValue) and term.owner.op.can_be_replaced_by_ninf:
+        term, *tests = term.owner.inputs
+        conditions += tests
+    return term
+
+
 class Model:
     def __init__(self, model: pm.Model | None, initvals: Any, chains: int, rng: np.random.Generator) -> None:
         self.model = model = pm.modelcontext(model)
@@ -49,8 +58,16 @@ class Model:
         self.starts: list[Point] = [make(int(rng.integers(2**30))) for make in makers]
 
     def log_density(self) -> Callable[[Point], ab.Expr]:
-        compute = self._translator([self.model.logp()])
-        return lambda point: compute(point)[0]
+        """A parameter out of its range makes the whole -inf, so the gradient need not wait for such tests."""
+        conditions: list[Variable] = []
+        terms = [_unchecked(term, conditions).sum() for term in self.model.logp(sum=False)]
+        compute = self._translator([sum(terms), *(conditions if self.model.check_bounds else [])])
+
+        def log_density(point: Point) -> ab.Expr:
+            total, *holds = compute(point)
+            return total + ab.where(ab.all(holds), ab.zeros_like(total), -np.inf) if holds else total
+
+        return log_density
 
     def recorder(self, var_names: Sequence[str] | None) -> Callable[[Point], dict[str, ab.Expr]]:
         """Gives the free variables and Deterministics, or those named."""

@@ -1,6 +1,7 @@
 """A model in the form that nutpie gives those it compiles with Numba: two C callbacks and a table of variables."""
 
 import ctypes
+import dataclasses
 import math
 from collections.abc import Sequence
 from types import SimpleNamespace
@@ -46,20 +47,24 @@ def compile_for_nutpie(
 
     callbacks = _Callbacks(of_density, of_values)
     coords, dims = coords_and_dims_for_inferencedata(source.model)
+    fields = {
+        "compiled_logp_func": SimpleNamespace(address=callbacks.density, owner=callbacks),
+        "compiled_expand_func": SimpleNamespace(address=callbacks.values),
+        "user_data": np.ctypeslib.as_array((ctypes.c_uint8 * 1).from_address(callbacks.user_data)),
+        "logp_func": of_density,
+        "expand_func": of_values,
+        "initial_point_func": jittered_start,
+        "shared_data": {},
+        "shared_var_keys": {},
+        "n_expanded": sum(map(math.prod, shapes.values())),
+        "shape_info": (list(shapes), None, list(shapes.values())),
+        "_n_dim": layout.length,
+        "_shapes": shapes,
+        "_coords": {name: pandas.Index(values) for name, values in coords.items()},
+        "dims": {name: tuple(dims[name]) for name in shapes if name in dims and None not in dims[name]},
+        "reparameterized_names": [],
+    }
+    # Its releases differ in which of these they have.
     return CompiledPyMCModel(
-        compiled_logp_func=SimpleNamespace(address=callbacks.density, owner=callbacks),
-        compiled_expand_func=SimpleNamespace(address=callbacks.values),
-        user_data=np.ctypeslib.as_array((ctypes.c_uint8 * 1).from_address(callbacks.user_data)),
-        logp_func=of_density,
-        expand_func=of_values,
-        initial_point_func=jittered_start,
-        shared_data={},
-        shared_var_keys={},
-        n_expanded=sum(map(math.prod, shapes.values())),
-        shape_info=(list(shapes), None, list(shapes.values())),
-        _n_dim=layout.length,
-        _shapes=shapes,
-        _coords={name: pandas.Index(values) for name, values in coords.items()},
-        dims={name: tuple(dims[name]) for name in shapes if name in dims and None not in dims[name]},
-        reparameterized_names=[],
+        **{x.name: fields[x.name] for x in dataclasses.fields(CompiledPyMCModel) if x.name in fields}
     )

@@ -91,10 +91,19 @@ def constant(variable: Constant, dtype: np.dtype[Any]) -> ab.Expr:
     return ab.constant(data)
 
 
+def _holds_counts(variable: Variable) -> bool:
+    """PyTensor calls a running sum of bools bool, and any part of one, but holds the counts."""
+    while variable.owner and variable.type.dtype == "bool":
+        name = type(variable.owner.op).__name__
+        if not name.endswith(("DimShuffle", "Reshape", "Subtensor", "Subtensor1")):
+            return name == "CumOp"
+        variable = variable.owner.inputs[0]
+    return False
+
+
 def as_declared(x: ab.Expr, variable: Variable) -> ab.Expr:
     """With the variable's dtype, since PyTensor promotes differently, and its fixed lengths, which broadcast."""
-    # PyTensor calls a running sum of bools bool, but holds the counts.
-    if dtype_of(variable) != ab.boolean or x.dtype != ab.i64:
+    if not _holds_counts(variable):
         x = ab.cast(x, dtype_of(variable))
     declared = getattr(variable.type, "shape", ())
     if any(length not in (None, known) for length, known in zip(declared, x.static_shape, strict=True)):

@@ -11,6 +11,8 @@ from scipy import stats
 PLAIN = "FAST_COMPILE"
 COVARIANCE = np.array([[2.0, -0.6], [-0.6, 1.0]])
 RING = np.roll(np.eye(4), 1, 0) + np.roll(np.eye(4), -1, 0)
+# Some release of PyMC has no density for a batch of these.
+ONE_AT_A_TIME = {"Interpolated", "LKJCorr", "MatrixNormal", "Wishart"}
 WEIGHTS = np.array([0.2, 0.5, 0.3])
 
 
@@ -136,11 +138,8 @@ def test_draws_and_density(case):
     first, second = (np.column_stack([x, x[:, 0] * x[:, -1]]) for x in columns)
     assert np.min(stats.ks_2samp(first, second, method="asymp").pvalue) > 1e-5
 
-    # PyMC has the density of these only one at a time.
     few, value = (
-        (distribution(case, a), ours[0])
-        if case in ("Interpolated", "Wishart")
-        else (distribution(case, a, size=8), ours[:8])
+        (distribution(case, a), ours[0]) if case in ONE_AT_A_TIME else (distribution(case, a, size=8), ours[:8])
     )
     results, expected = (density_and_gradients(few, a, value, mode) for mode in ("ABREAST", PLAIN))
     assert np.isfinite(results[0]).all()
