@@ -29,7 +29,7 @@ class Machine:
     far_bytes: int
     memory_bytes: int
 
-    def seconds(self, program: Callable[..., Any], *arrays: Any, schedule: str = "thread") -> float:
+    def seconds(self, program: Callable[..., Any], *arrays: Any, schedule: Any = "thread") -> float:
         """The least time that a call spends in its kernels."""
         arguments = [ab.Tensor(np.asarray(array)).to(self.device) for array in arrays]
         inputs = [ab.tensor(f"x{k}", a.dtype, a.shape) for k, a in enumerate(arguments)]

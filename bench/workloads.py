@@ -196,10 +196,10 @@ def _products(scale: Scale) -> Iterator[Workload]:
         inputs = [*[Input("f32", (width, 3 * width), WEIGHTS)] * 2, Input("f32", (n, steps, width))]
         yield Workload(f"mapped_gru/{width}", product_references.mapped_gru, inputs, n, target, on_cpu, samples=8)
 
-    n, reference = scale.large(2**20, quick=5000), applied_references.logistic_regression
+    n, fitted = scale.large(2**20, quick=5000), applied_references.logistic_regression
     for width in (9,) if scale.quick else (8, 9, 20):
         inputs = [Input("f32", (n, width)), Input("f32", (n,), LABELS)]
-        yield Workload(f"newton/{width}", reference, inputs, 0, target, on_cpu, {"steps": 10})
+        yield Workload(f"newton/{width}", fitted, inputs, 0, target, on_cpu, {"steps": 10})
 
 
 def _gradients(scale: Scale) -> Iterator[Workload]:

@@ -252,7 +252,10 @@ double single_block_step_seconds(const ir::Target& target, const ResidentStep& s
   constexpr double phase = 350, instructions_a_cycle = 56;
   const Totals totals = totals_of(step, work);
   const double issue = totals.work * slowdown(target, step.is_f64) / instructions_a_cycle;
-  return (((step.phases + step.totals) * phase) + std::max(issue, totals.bytes / lone_rate)) * cycle_seconds;
+  // A thread walks each entry's sum, and waits for a load at every term.
+  double sums = 0;
+  for (const ResidentStep::Product& product : step.products) sums += real(product.depth) * shared_latency;
+  return (((step.phases + step.totals) * phase) + std::max({issue, sums, totals.bytes / lone_rate})) * cycle_seconds;
 }
 
 // Each state and result takes about one more, to be copied.

@@ -239,6 +239,13 @@ std::int64_t rows_a_chunk(const ir::Target& target, const Tileable& sums) {
   if (sums.products.size() == 1 && (size.columns == 1 || (sums_along_axis && size.rows == 1)) &&
       (target.is_gpu() || sums_along_axis))
     return 0;
+  // A GPU's thread holds a short row and all its sums in registers, and gains nothing from staging them.
+  const auto is_narrow = [](const Tileable::Product& product) {
+    const ProductSize& one = product.size;
+    return product.sums_along_axis ? one.rows * one.columns <= few_entries && one.rows <= neighbouring_elements
+                                   : one.depth <= neighbouring_elements && one.columns == 1;
+  };
+  if (target.is_gpu() && std::ranges::all_of(sums.products, is_narrow)) return 0;
   return fastest_tile(target, sums, sizes, op_by_op_cycles(target, sums));
 }
 

@@ -72,7 +72,7 @@ std::optional<Memory> Evaluator::place_of(const Value& value) {
   if (const Held* held = find(value))
     return held->leading == 0 && !held->tile.failed ? held->tile.memory : std::nullopt;
   if (std::optional<Memory> memory = surroundings_.memory_of(value)) return memory;
-  const std::optional<Memory> whole = is_view(value.node()) ? place_of(value.operand(0)) : std::nullopt;
+  std::optional<Memory> whole = is_view(value.node()) ? place_of(value.operand(0)) : std::nullopt;
   if (!whole || value.as<op::Require>() != nullptr) return whole;
   if (const auto* view = value.as<op::View>()) return whole->view(lower_axes(*this, view->axes), value.rank());
   return reshaped(*whole, shape(value.operand(0).shape()), shape(value.shape()));

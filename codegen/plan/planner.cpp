@@ -32,7 +32,7 @@ std::vector<int> kernels_in(std::span<const runtime::Command> commands) {
 }
 
 /// The stack of chunks whose memory begins with just this value, or else the value.
-const Value& padded(const ir::Scope& scope, const Value& value) {
+Value padded(const ir::Scope& scope, const Value& value) {
   const auto* view = value.as<op::View>();
   const Value& joined = view != nullptr ? value.operand(0) : value;
   const op::Loop* map = joined.as<op::Reshape>() != nullptr ? as_map(joined.operand(0).node()) : nullptr;
@@ -248,7 +248,7 @@ std::vector<int> Planner::plan(const ir::Scope& scope, const std::vector<std::op
   for (std::size_t k = 0; k < scope.results.size(); ++k) {
     // A kernel can write a whole-tensor op's result in any order of axes, which spares a transposing copy.
     const bool has_destination = k < destinations.size() && destinations[k];
-    const Value& value = has_destination ? scope.results[k] : padded(scope, scope.results[k]);
+    const Value value = has_destination ? scope.results[k] : padded(scope, scope.results[k]);
     Permuted permuted = as_permutation(value);
     const bool is_own = std::ranges::find(scope.nodes, permuted.source.node_ptr()) != scope.nodes.end();
     const auto takes_any_order = [&](const ir::Node& node) {

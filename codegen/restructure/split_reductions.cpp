@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "codegen/restructure/passes.h"
 #include "cost/accesses.h"
 #include "cost/model.h"

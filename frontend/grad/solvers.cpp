@@ -194,7 +194,7 @@ Expr fixed_point(const ExprFunction& step, const Expr& initial, const SolverOpti
 }
 
 Expr as_root(const ExprFunction& residual, const Expr& solution) {
-  const Expr x = first_guess("as_root", residual, solution);
+  Expr x = first_guess("as_root", residual, solution);
   if (is_complex(x)) return unpacked(unwrap(as_root(on_pairs(residual), wrap(packed(x)))));
   return with_dense_rule("as_root", traced("as_root", residual, x), false, [&](const Exprs&) { return x; });
 }

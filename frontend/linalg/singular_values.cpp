@@ -99,7 +99,7 @@ Value has_full_rank(const Value& r, const Expr& cutoff) {
 }  // namespace
 
 Svd svd(const Expr& a, bool full_matrices) {
-  const Svd parts = reduced_svd(in_floats(matrices_of("svd", a)));
+  Svd parts = reduced_svd(in_floats(matrices_of("svd", a)));
   if (!full_matrices) return parts;
   return {completed(parts.u), parts.s, matrix_transpose(completed(matrix_transpose(parts.vh)))};
 }

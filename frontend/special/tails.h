@@ -25,6 +25,6 @@ struct BetaPoint {
 
   static BetaPoint at(const Expr& a, const Expr& b, const Expr& x);
 };
-Tail beta_tail(const Expr& a, const Expr& b, const BetaPoint& point);
+Tail beta_tail(const Expr& first, const Expr& second, const BetaPoint& point);
 
 }  // namespace abreast::frontend

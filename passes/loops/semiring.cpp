@@ -119,7 +119,7 @@ class Reader {
       if (of_shifts || is_extreme(value, kind_)) return Reading{Domain::Shift, {{value, long_axes(value.shape())}}};
     }
     if (on_cycle.size() == 1) return through(value, on_cycle[0]);
-    return inputs.size() == 2 ? of_pair(core_of(value), of(inputs[0]), of(inputs[1])) : std::nullopt;
+    return value.node().operands.size() == 2 ? of_pair(core_of(value), of(inputs[0]), of(inputs[1])) : std::nullopt;
   }
 
   static std::optional<Reading> of_pair(Core core, Reading a, Reading b) {

@@ -94,7 +94,7 @@ class Lowering {
  private:
   /// The matrix's transpose, if that is factored anyway. Two windows of one tensor may be each other's.
   Value factored_transpose(const Value& original, const Value& matrix) const {
-    const Value flipped = ir::transposed(matrix);
+    Value flipped = ir::transposed(matrix);
     if (const Value plain = untransposed(original); plain && factored_.contains(plain)) return flipped;
     const auto* view = flipped.as<op::View>();
     const auto same = std::ranges::find_if(factors_, [&](const auto& entry) {

@@ -147,6 +147,13 @@ TEST_P(LinearScans, TheForwardAlgorithmInAnySpelling) {
   expect_chunks("(logsumexp, +)", {A, E}, {by_product}, {transitions, emissions});
 }
 
+TEST_P(LinearScans, TheNumberOfStatesMayBeKnownOnlyAtTheCall) {
+  const Expr moves = matrix("moves"), scores = matrix("scores");
+  const auto step = [&](Expr score, Expr a) { return logsumexp(expand_dims(a, 1) + moves, 0) + score; };
+  const Expr last = foldl(step, {.sequences = {scores}, .outputs_info = {zeros(moves.shape(0))}});
+  expect_chunks("(logsumexp, +)", {moves, scores}, {last}, {transitions, emissions}, 1e-9);
+}
+
 TEST_P(LinearScans, NearMissesAreNotTakenForLinear) {
   const Exprs misses = {
       chain([&](Expr a) { return logsumexp(paths(a), 0) - logsumexp(a); }),

@@ -80,7 +80,7 @@ TEST_P(Speculation, SeesASmallElementThatNeverForgetsBesideALargeOne) {
 }
 
 TEST_P(Speculation, SeesAStateThatCreepsByLessThanAJoinAllows) {
-  const auto step = [](Expr x, Expr h) { return where(x > 0.98, minimum(h + 0x1p-23, 2), h); };
+  const auto step = [](Expr x, Expr h) { return where(x > 0.98, minimum(abs(h) + 0x1p-23, 2), h); };
   EXPECT_GT(compare({over_xs(step, {constant(1, f32)})[-1]}, noise, 0), 0);
 }
 
@@ -101,7 +101,9 @@ TEST_P(Speculation, AllowsASmallElementTheRoundingThatItGotFromALargeOne) {
     return Exprs{position + 0.1 * velocity + tanh(0.5 * surprise / 1e4) * 1e4, velocity + 0.3 * surprise};
   };
   const std::vector<double> data = random_values(1'000'000);
-  EXPECT_EQ(compare({over_xs(step, {0.0, 0.0})[1][-1]}, data, 1e-11), 0);
+  // A CPU probes for its warm-up. A GPU's first is fixed, and it may take one longer attempt.
+  constexpr std::int64_t chunks_of_an_attempt = 1'000'000 / 64;
+  EXPECT_LE(compare({over_xs(step, {0.0, 0.0})[1][-1]}, data, 1e-11), on_cuda() ? chunks_of_an_attempt : 0);
 }
 
 TEST_P(Speculation, RaisesOnlyWhatThePlainLoopRaises) {

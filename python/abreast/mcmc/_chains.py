@@ -104,7 +104,7 @@ class _Program(NamedTuple):
         is_tuning = chain.draws < orders.tune
         later = Chain(
             trajectory._replace(tree=either(ends, planted(tree.sample), either(is_active, tree, old_tree))),
-            ab.cond(ends & has_begun & is_tuning, adapted, chain.pace),
+            Pace(*ab.cond(ends & has_begun & is_tuning, adapted, chain.pace)),
             chain.draws + ends,
             chain.divergences + (ends & outcome.diverged & ~is_tuning),
             chain.steps + is_active,
@@ -189,7 +189,7 @@ class Chains:
 
     def advance(self, orders: Orders) -> Kept:
         """Gives Tensors, so that only what is read leaves the device."""
-        arguments = [self._seeds, self.scale, self._target_accept, np.array(orders), *flatten(self._state)[0]]
+        arguments: list[Any] = [self._seeds, self.scale, self._target_accept, np.array(orders), *flatten(self._state)[0]]
         results = iter(self.function.call(arguments))
         self._state = self._structure.rebuild(results)
         return Kept(*results)

@@ -184,7 +184,7 @@ def sample(
     centres = np.stack([layout.pack(point) for point in points])
 
     def jittered() -> np.ndarray:
-        return (centres + rng.uniform(-jitter, jitter, (chains, layout.length))).astype(layout.dtype)
+        return np.asarray(centres + rng.uniform(-jitter, jitter, (chains, layout.length)), layout.dtype)
 
     def of_vector(position: ab.Expr) -> ab.Expr:
         density = ab.asarray(log_density(layout.unpack(position)))
@@ -220,7 +220,7 @@ def sample(
     times.append(time.perf_counter())
 
     reports, *leaves = rows.arrays()
-    stats = {name: reports[..., k].astype(dtype) for k, (name, dtype) in enumerate(STATISTICS.items())}
+    stats: dict[str, np.ndarray] = {name: reports[..., k].astype(dtype) for k, (name, dtype) in enumerate(STATISTICS.items())}
     stats["tree_depth"] = np.frexp(stats["n_steps"])[1].astype(np.int64)
     seconds = dict(zip(("compile", "tune", "sample"), np.diff(times).tolist(), strict=True))
     return Samples(structure.rebuild(leaves), stats, seconds, running.function)

@@ -1,10 +1,10 @@
 """One tick of a chain: a leapfrog step, and what that means for its tree.
 
-NUTS doubles a trajectory until it turns back. Here its recursion is a stack, and its loops over doublings and over draws
-are counters, so a chain is one loop with one gradient in it. Chains that run side by side then never wait for one
-another's trees. Points lie in a few slots, and a tree names them by number, so that choosing among them copies nothing.
+NUTS doubles a trajectory until it turns back. Here its recursion is a stack, and its loops over doublings and over
+draws are counters, so a chain is one loop with one gradient in it. Chains that run side by side then never wait for one
+another's trees. Points lie in a few slots, which a tree names by number, so that choosing among them copies nothing.
 
-Momenta are whitened: a step moves the position by `scale` times the momentum, and the kinetic energy is half its square.
+Momenta are whitened: the position moves by `scale` times the momentum, and the kinetic energy is half its square.
 """
 
 from collections.abc import Callable

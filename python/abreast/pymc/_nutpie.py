@@ -42,7 +42,7 @@ def compile_for_nutpie(
     of_density(start)
     of_values(start)
 
-    def jittered_start(seed: int | None) -> np.ndarray:
+    def jittered_start(seed: int | None) -> Any:
         return layout.pack(source.make_start(seed)) + np.random.default_rng(seed).uniform(-1, 1, layout.length)
 
     callbacks = _Callbacks(of_density, of_values)

@@ -77,9 +77,9 @@ def sample(
         chains = max(2, min(4, cores or os.cpu_count() or 1))
     rng = np.random.default_rng(random_seed)
     source = Model(model, initvals, max(chains, 1), rng)
-    options = {"device": device, "threads": cores or 0}
+    options: dict[str, Any] = {"device": device, "threads": cores or 0}
     shared: dict[str, Any] = {"tune": tune, "chains": chains, "random_seed": rng, "progressbar": progressbar}
-    tree = {"target_accept": target_accept, "max_treedepth": max_treedepth}
+    tree: dict[str, Any] = {"target_accept": target_accept, "max_treedepth": max_treedepth}
     try:
         samples = mcmc.sample(
             source.log_density(),

@@ -102,7 +102,7 @@ class Program:
         values = dict(zip(self._fgraph.inputs, arguments, strict=True))
         for stage in self._stages:
             values |= stage(values)
-        return [x.data if x not in values else values[x] for x in self._fgraph.outputs]
+        return [x.data if isinstance(x, Constant) and x not in values else values[x] for x in self._fgraph.outputs]
 
     def runner(self) -> Callable[..., list[Any]]:
         """The function itself if that will do, since a small model's call takes only a few microseconds."""
