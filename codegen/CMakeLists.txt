@@ -3,7 +3,7 @@ if(ABREAST_CUDA)
   list(APPEND folders cuda)
 endif()
 if(ABREAST_LLVM)
-  list(APPEND folders cpu)
+  list(APPEND folders cpu standalone)
 endif()
 abreast_layer(codegen USES ir cost runtime FOLDERS ${folders})
 set_source_files_properties(backend.cpp PROPERTIES COMPILE_DEFINITIONS
@@ -26,7 +26,7 @@ if(ABREAST_LLVM)
 
   ask_llvm(llvm_headers --includedir)
   if(ABREAST_STATIC_LLVM)
-    ask_llvm(llvm_libraries --link-static --libfiles --system-libs orcjit native passes irreader)
+    ask_llvm(llvm_libraries --link-static --libfiles --system-libs orcjit native passes irreader object)
     # Hidden, so that it cannot clash with another LLVM in the process.
     target_link_options(abreast PRIVATE LINKER:--exclude-libs,ALL LINKER:--as-needed LINKER:--gc-sections)
   else()

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -36,6 +37,12 @@ struct Call {
   ir::Values inputs;
   std::span<const runtime::ArgumentSlots> arguments;
   std::span<const std::int64_t> slots;
+  /// Those whose values may not be assumed, so that no guard is over them.
+  std::set<int> open_slots = {};
+  /// All arguments are dense, by rows, whatever the slots say.
+  bool is_dense = false;
+
+  bool knows(int slot) const { return slot < std::ssize(slots) && !open_slots.contains(slot); }
 };
 
 /// What `specialise` may assume about the call.

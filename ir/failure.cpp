@@ -14,6 +14,12 @@ void Failure::raise(std::span<const std::int64_t> details) const {
   throw ShapeError(text);
 }
 
+std::string Failure::without_details() const {
+  fmt::dynamic_format_arg_store<fmt::format_context> arguments;
+  for (int detail = 0; detail < max_details; ++detail) arguments.push_back('?');
+  return fmt::vformat(message, arguments);
+}
+
 std::string escape_braces(std::string_view text) {
   std::string escaped;
   for (const char c : text) escaped.append(c == '{' || c == '}' ? 2 : 1, c);

@@ -20,6 +20,8 @@ struct Failure {
   std::string message;
 
   [[noreturn]] void raise(std::span<const std::int64_t> details) const;
+  /// The message with a question mark for each detail.
+  std::string without_details() const;
   bool operator==(const Failure&) const = default;
 };
 

@@ -5,6 +5,7 @@
 #include <unordered_set>
 #include <utility>
 
+#include "ir/interruption.h"
 #include "ir/op_fields.h"
 #include "ir/origin.h"
 
@@ -82,6 +83,7 @@ bool Node::varies_in(Binder binder) const {
 }
 
 NodePtr make_node(Op op, Values operands, std::vector<Type> types, std::string name) {
+  heed_interruption();
   const std::uint64_t id = take_ids(std::max<std::size_t>(types.size(), 1));
   Node node{std::move(op), std::move(operands), std::move(types), std::move(name), id, {}};
   node.open_binders = find_open_binders(node);

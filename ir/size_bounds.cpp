@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "abreast/error.h"
+#include "ir/interruption.h"
 #include "ir/size.h"
 #include "ir/size_intricate.h"
 #include "ir/size_terms.h"
@@ -180,6 +181,7 @@ class Bounder {
 }  // namespace
 
 Bounds bounds(const Size& size, const RangeOf& range_of) {
+  heed_interruption();
   const auto bound = [&](Side side) -> Bound {
     try {
       return Bounder(range_of).bound(size, side);

@@ -17,6 +17,8 @@ struct Target {
   std::int64_t shared_bytes = 0;
   /// How many times faster arithmetic is in f32 than in f64: 32 or 64 on most GPUs that are not made for science.
   int f64_slowdown = 2;
+  /// CPU: there is no library but C's own, as for an exported function.
+  bool is_bare = false;
 
   static Target cuda() { return {Kind::Cuda, 132, 16, 90, std::int64_t{227} * 1024}; }
   bool is_gpu() const { return kind == Kind::Cuda; }

@@ -32,6 +32,8 @@ struct Run {
   std::size_t byte_limit = std::numeric_limits<std::size_t>::max();
   /// Another device has the faster plain loop, so NeverForgets is thrown where attempts at chunks are given up.
   bool leaves_plain_loops = false;
+  /// If not, the caller sees to `pending`.
+  bool results_carry_errors = true;
 
   std::vector<Tensor> results = {};
   std::int64_t launches = 0, replays = 0, read_backs = 0, temporary_bytes = 0, repeated_chunks = 0;

@@ -6,6 +6,7 @@
 #include <climits>
 #include <cstdlib>
 
+#include "ir/interruption.h"
 #include "ir/size_evaluate.h"
 #include "runtime/executable.h"
 #include "runtime/tensor_data.h"
@@ -75,12 +76,14 @@ class Execution {
 
   void collect_results() {
     const Device device = processor().device();
+    const Outcomes none;
+    const Outcomes& pending = run_.results_carry_errors ? run_.pending : none;
     run_.results.reserve(plan_.outputs.size());
     for (const Plan::Output& output : plan_.outputs) {
       std::vector<std::int64_t> shape(output.shape.size());
       std::ranges::transform(output.shape, shape.begin(), [&](const Size& extent) { return slots_(extent); });
       run_.results.push_back(
-          TensorData::dense(output.dtype, std::move(shape), device, std::move(buffers_[output.buffer]), run_.pending));
+          TensorData::dense(output.dtype, std::move(shape), device, std::move(buffers_[output.buffer]), pending));
     }
   }
 
@@ -126,6 +129,7 @@ class Execution {
   /// Counts, and if need be times, one piece of the device's work. `describe` gives its span.
   template <class Work, class Describe>
   void submit(const Work& work, const Describe& describe) {
+    ir::heed_interruption();
     ++run_.launches;
     if (!tracing_) return work();
     Span span = describe();

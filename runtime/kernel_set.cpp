@@ -2,34 +2,11 @@
 
 #include <xxhash.h>
 
-#include <algorithm>
-#include <future>
-
-#include "runtime/disk_cache.h"
+#include "runtime/compile_jobs.h"
 #include "runtime/fork.h"
-#include "runtime/stack.h"
 #include "runtime/trace.h"
 
 namespace abreast::runtime {
-namespace {
-
-/// On threads of its own: a compiler needs a deeper stack than oneTBB's workers have, and the caller holds a lock.
-void for_each_in_parallel(std::size_t count, int threads, const std::function<void(std::size_t)>& task) {
-  std::atomic<std::size_t> next = 0;
-  const ForkDelay delay;
-  const auto work = [&] {
-    const ForkDelay helping(&delay);
-    for (std::size_t item = next++; item < count; item = next++) run_with_deep_stack([&] { task(item); });
-  };
-  std::vector<std::future<void>> helpers;
-  while (helpers.size() + 1 < std::min(count, static_cast<std::size_t>(threads))) {
-    helpers.push_back(std::async(std::launch::async, work));
-  }
-  work();
-  for (std::future<void>& helper : helpers) helper.get();
-}
-
-}  // namespace
 
 KernelSet::Kernels KernelSet::prepare(std::span<const KernelSource> sources, int threads) {
   const ForkDelay delay;
@@ -46,24 +23,19 @@ KernelSet::Kernels KernelSet::prepare(std::span<const KernelSource> sources, int
   }
   if (!missing.empty()) {
     const Span span(Event::Kind::compile, "compile");
-    std::vector<std::string> binaries(missing.size());
-    for_each_in_parallel(missing.size(), threads,
-                         [&](std::size_t i) { binaries[i] = binary_of(sources[missing[i]].text); });
+    std::vector<std::string> texts;
+    for (const std::size_t number : missing) texts.push_back(sources[number].text);
+    const std::vector<Compilation> compiled = compile_all(toolchain_, std::move(texts), threads);
     for (std::size_t i = 0; i < missing.size(); ++i) {
+      ++(compiled[i].from_cache ? counts_->cache_hits : counts_->compilations);
       const Key key = keys[missing[i]];
       loaded_[key] = held[key] = std::make_shared<const LoadedKernel>(
-          processor_ != nullptr ? processor_->load(*toolchain_, binaries[i]) : LoadedKernel());
+          processor_ != nullptr ? processor_->load(*toolchain_, compiled[i].binary) : LoadedKernel());
     }
   }
   Kernels kernels;
   for (const Key& key : keys) kernels.push_back(held.at(key));
   return kernels;
-}
-
-std::string KernelSet::binary_of(const std::string& source) {
-  Compilation compilation = compile_or_find(*toolchain_, source);
-  ++(compilation.from_cache ? counts_->cache_hits : counts_->compilations);
-  return std::move(compilation.binary);
 }
 
 }  // namespace abreast::runtime

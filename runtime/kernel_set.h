@@ -38,8 +38,6 @@ class KernelSet {
  private:
   using Key = std::pair<std::uint64_t, std::uint64_t>;
 
-  std::string binary_of(const std::string& source);
-
   std::shared_ptr<const Toolchain> toolchain_;
   Processor* processor_;
   KernelCounts* counts_;

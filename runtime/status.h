@@ -28,6 +28,8 @@ class Outcome {
   /// Does not wait, so it is false for a call that is not yet known to have finished.
   virtual bool succeeded() const = 0;
   virtual bool failed() const = 0;
+  /// Whether a kernel has begun to report a failure, though the call may not have finished.
+  virtual bool has_reported() const = 0;
   /// Throws the call's failure, if it has one. The device must have been synchronised.
   virtual void check() const = 0;
 };

@@ -2,7 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <map>
+
 #include "abreast/error.h"
+#include "abreast/interruption.h"
 #include "runtime/processor.h"
 #include "runtime/tensor_data.h"
 
@@ -32,12 +35,17 @@ void read_values(void* to, const Tensor& tensor) {
   host_processor().upload(to, view);
 }
 
-/// Holds a user's GPU memory until the kernels that may read it are done.
+/// Holds a user's GPU memory until the kernels that may read it are done. If that wait is interrupted, until the next.
 std::shared_ptr<const void> held_until_idle(std::shared_ptr<const void> owner, Processor& processor) {
   const void* address = owner.get();
   return {address, [owner = std::move(owner), &processor](const void* /*address*/) {
+            thread_local std::multimap<const Processor*, std::shared_ptr<const void>>* left_behind = nullptr;
             try {
               processor.synchronise();
+              if (left_behind != nullptr) left_behind->erase(&processor);
+            } catch (const Interrupted&) {
+              if (left_behind == nullptr) left_behind = new std::remove_pointer_t<decltype(left_behind)>;
+              left_behind->emplace(&processor, owner);
             } catch (const DeviceError&) {  // NOLINT(bugprone-empty-catch): a failed device reads nothing more
             }
           }};

@@ -7,6 +7,7 @@
 // by compare-and-swap with its failure's number plus one, and writes the details after it.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -25,8 +26,9 @@ struct KernelSource {
 };
 
 /// Runs the blocks [first, end) of `blocks`, in order. `shared` is this caller's own, and is aligned to 64 bytes.
+/// It returns early, with its work half done, once `stop` is set.
 using HostEntry = void (*)(void* const* buffers, const std::int64_t* scalars, std::int64_t* status, std::byte* shared,
-                           std::int64_t first, std::int64_t end, std::int64_t blocks);
+                           std::int64_t first, std::int64_t end, std::int64_t blocks, const std::atomic<bool>* stop);
 
 /// Machine code in this process, unloaded with its last owner.
 struct HostCode {

@@ -50,6 +50,20 @@ Value call_sleef(Writer& out, std::string_view row, const Values& operands, int 
   return type.lanes == 0 ? out.lane(joined, 0) : out.slice(joined, 0, type.lanes);
 }
 
+/// Lane by lane. SLEEF's names are C's, with a suffix for their accuracy.
+Value call_libm(Writer& out, std::string_view row, const Values& operands) {
+  const Type type = operands[0].type;
+  const std::string name = fmt::format("{}{}", row.substr(0, row.rfind("_u")), type.bits == 32 ? "f" : "");
+  if (type.lanes == 0) return out.call(type, name, operands);
+  Value result{type, "poison"};
+  for (int lane = 0; lane < type.lanes; ++lane) {
+    Values arguments;
+    for (const Value& operand : operands) arguments.push_back(out.lane(operand, lane));
+    result = out.insert(result, out.call(type.with_lanes(0), name, arguments), lane);
+  }
+  return result;
+}
+
 /// By selects, since x86 takes LLVM's saturating conversions one lane at a time.
 Value saturate(Writer& out, const Value& x, DType from, DType to) {
   const bool is_signed = ir::is_signed(to);
@@ -127,6 +141,8 @@ Value float_op(Writer& out, Core core, const Values& x) {
   }
 }
 
+}  // namespace
+
 Value integer_op(Writer& out, Core core, const Values& x, bool is_signed) {
   switch (core) {
     case Core::Add: return out.binary("add", x[0], x[1]);
@@ -151,9 +167,7 @@ Value integer_op(Writer& out, Core core, const Values& x, bool is_signed) {
   }
 }
 
-}  // namespace
-
-Value apply(Writer& out, const ir::ScalarOp& op, DType from, DType to, Values operands, int vector_bytes) {
+Value apply(Writer& out, const ir::ScalarOp& op, DType from, DType to, Values operands, const ir::Target& target) {
   if (op.core == Core::Select) return out.select(operands[0], operands[1], operands[2]);
   if (op.core == Core::Cast) return cast(out, operands[0], from, to);
   if (op.core == Core::Bitcast) return out.convert("bitcast", operands[0], Type::of(to));
@@ -163,9 +177,10 @@ Value apply(Writer& out, const ir::ScalarOp& op, DType from, DType to, Values op
   for (Value& operand : operands) operand = out.widen(operand, lanes);
   if (op.core == Core::None) {
     ir::expect(ir::is_float(from) && !op.sleef.empty(), "a kernel has an op that the CPU does not run");
-    return call_sleef(out, op.sleef, operands, vector_bytes);
+    return target.is_bare ? call_libm(out, op.sleef, operands)
+                          : call_sleef(out, op.sleef, operands, target.vector_bytes);
   }
-  if (op.core == Core::Fma && !has_fma(vector_bytes)) return software_fma(out, operands);
+  if (op.core == Core::Fma && !has_fma(target.vector_bytes)) return software_fma(out, operands);
   return ir::is_float(from) ? float_op(out, op.core, operands)
                             : integer_op(out, op.core, operands, ir::is_signed(from));
 }

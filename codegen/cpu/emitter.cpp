@@ -8,6 +8,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 #include "codegen/cpu/access.h"
@@ -31,6 +32,8 @@ using kernel::Instruction;
 constexpr int branch_cost = 16;
 /// In instructions.
 constexpr int tight_loop_size = 200;
+/// A loop with no more does not look whether it should stop, unless it holds one with more.
+constexpr std::int64_t few_trips = 1024;
 /// The processor's own prefetcher follows a loop that moves by less than this many bytes a step.
 constexpr std::int64_t followed_bytes = 512;
 
@@ -38,9 +41,9 @@ Value pointer_named(std::string name) { return {Type::pointer(), std::move(name)
 
 class Emitter {
  public:
-  Emitter(const kernel::Kernel& kernel, int vector_bytes)
+  Emitter(const kernel::Kernel& kernel, const ir::Target& target)
       : kernel_(kernel),
-        vector_bytes_(vector_bytes),
+        target_(target),
         divergence_(kernel, kernel.threads),
         offsets_(kernel, out_),
         results_(kernel.instructions.size()),
@@ -63,7 +66,8 @@ class Emitter {
                            number, count++);
     }
     constexpr std::string_view rest =
-        "ptr noalias %scalars, ptr %status, ptr noalias align 64 %shared, i64 %first, i64 %end, i64 %blocks";
+        "ptr noalias %scalars, ptr %status, ptr noalias align 64 %shared, i64 %first, i64 %end, i64 %blocks, "
+        "ptr %stop";
     return fmt::format(R"(; {0}
 define void @{1}(ptr %buffers, {2}) #0 {{
 {3}  call void @run_blocks({4}{2})
@@ -76,7 +80,7 @@ define internal void @run_blocks({5}{2}) #0 {{
 attributes #0 = {{ nounwind "prefer-vector-width"="{7}" "min-legal-vector-width"="{7}" }}
 {8})",
                        kernel_.summary, runtime::kernel_symbol, rest, loads, arguments, parameters, out_.body(),
-                       8 * vector_bytes_, out_.trailer());
+                       8 * target_.vector_bytes, out_.trailer());
   }
 
  private:
@@ -115,6 +119,7 @@ attributes #0 = {{ nounwind "prefer-vector-width"="{7}" "min-legal-vector-width"
     out_.start("block");
     block_ = out_.load(word, slot);
     emit_body(kernel_.body);
+    if (!is_short_and_flat(kernel_.body)) heed_stop();
     const Value next = out_.binary("add nsw", block_, constant(word, 1));
     out_.store(next, slot);
     out_.repeat(out_.compare("icmp slt", next, end), "block", "return", 1);
@@ -137,7 +142,7 @@ attributes #0 = {{ nounwind "prefer-vector-width"="{7}" "min-legal-vector-width"
       case Code::BlockCount: return define(id, out_.resize({Type::integer(64), "%blocks"}, type.bits, true));
       case Code::Scalar: {
         const DType from = kernel_[instruction.operands.back()].type;
-        return define(id, apply(out_, *instruction.op, from, instruction.type, operands(id), vector_bytes_));
+        return define(id, apply(out_, *instruction.op, from, instruction.type, operands(id), target_));
       }
       case Code::Load: return emit_load(id);
       case Code::Element: return define(id, results_[instruction.operands[0]][instruction.number]);
@@ -169,7 +174,7 @@ attributes #0 = {{ nounwind "prefer-vector-width"="{7}" "min-legal-vector-width"
     const kernel::Buffer& buffer = kernel_.buffers[instruction.number];
     const Value pointer = pointer_named(buffer.shared ? "%shared" : fmt::format("%buffer{}", instruction.number));
     return {out_,
-            vector_bytes_,
+            target_.vector_bytes,
             {pointer, buffer.type, buffer.written || buffer.shared},
             offsets_[instruction.operands[0]],
             context_.mask};
@@ -192,7 +197,7 @@ attributes #0 = {{ nounwind "prefer-vector-width"="{7}" "min-legal-vector-width"
     const Instruction& instruction = kernel_[id];
     const DType type = kernel_.buffers[instruction.number].type;
     access(id).accumulate(operand(id, 1), [&](const Value& a, const Value& b) {
-      return apply(out_, *instruction.op, type, type, {a, b}, vector_bytes_);
+      return apply(out_, *instruction.op, type, type, {a, b}, target_);
     });
   }
 
@@ -210,25 +215,68 @@ attributes #0 = {{ nounwind "prefer-vector-width"="{7}" "min-legal-vector-width"
     out_.store(out_.widen(assigned, lanes_of(variable)), value(variable));
   }
 
-  /// Whether a For is short, innermost and reads or writes vectors, so that masks would be much of its cost.
-  bool is_tight(const Instruction& loop) const {
+  bool is_short_and_flat(const Body& body) const {
     int size = 0;
-    bool is_innermost = true;
-    bool moves_vectors = false;
-    for_each_instruction(kernel_, loop.body, [&](Id id) {
+    bool has_loop = false;
+    for_each_instruction(kernel_, body, [&](Id id) {
+      ++size;
+      has_loop = has_loop || kernel_[id].code == Code::For;
+    });
+    return size <= tight_loop_size && !has_loop;
+  }
+
+  bool has_access(const Body& body, const std::function<bool(Id offset)>& is_wanted) const {
+    bool found = false;
+    for_each_instruction(kernel_, body, [&](Id id) {
       const Instruction& instruction = kernel_[id];
       const bool is_access = instruction.code == Code::Load || instruction.code == Code::Store;
-      ++size;
-      is_innermost = is_innermost && instruction.code != Code::For;
-      moves_vectors = moves_vectors || (is_access && divergence_.varies(instruction.operands[0]));
+      found = found || (is_access && is_wanted(instruction.operands[0]));
     });
-    return size <= tight_loop_size && is_innermost && moves_vectors;
+    return found;
+  }
+
+  /// Whether a For is short, innermost and reads or writes vectors, so that masks would be much of its cost.
+  bool is_tight(const Instruction& loop) const {
+    return is_short_and_flat(loop.body) && has_access(loop.body, [&](Id offset) { return divergence_.varies(offset); });
+  }
+
+  /// A loop ends soon if it has few trips, or is short and soon runs out of memory to walk through.
+  bool may_run_long(Id id) const {
+    const Instruction &loop = kernel_[id], &end = kernel_[loop.operands[1]];
+    if (end.code == Code::Constant && end.literal.to_integer() <= few_trips) {
+      return nested_trips(loop.body) > few_trips;
+    }
+    const auto walks = [&](Id offset) { return offsets_.pace(offset, id).value_or(0) != 0; };
+    return !is_short_and_flat(loop.body) || !has_access(loop.body, walks);
+  }
+
+  /// How often the innermost loop of a body runs, up to just past `few_trips`.
+  std::int64_t nested_trips(const Body& body) const {
+    std::int64_t most = 1;
+    for (const Id id : body) {
+      const Instruction& inner = kernel_[id];
+      std::int64_t trips = 1;
+      if (inner.code == Code::For) {
+        const Instruction& end = kernel_[inner.operands[1]];
+        trips = end.code == Code::Constant ? std::min(end.literal.to_integer(), few_trips + 1) : few_trips + 1;
+      }
+      most = std::max(most, trips * std::max(nested_trips(inner.body), nested_trips(inner.otherwise)));
+    }
+    return std::min(most, few_trips + 1);
+  }
+
+  /// The load is volatile, since an atomic one would keep all others from moving.
+  void heed_stop() {
+    const Value stop = out_.define(Type::integer(8), "load volatile i8, ptr %stop");
+    const std::string rest = out_.new_label("rest");
+    out_.branch(out_.compare("icmp ne", stop, zero(stop.type)), "return", rest, Odds::Unlikely);
+    out_.start(rest);
   }
 
   /// Where masks are dear, a tight loop has a second copy for when all lanes are active.
   void emit_for(Id id) {
     const Mask mask = context_.mask;
-    if (mask.is_full() || vector_bytes_ >= masked_bytes || divergence_.diverges(id) || !is_tight(kernel_[id])) {
+    if (mask.is_full() || target_.vector_bytes >= masked_bytes || divergence_.diverges(id) || !is_tight(kernel_[id])) {
       return emit_loop(id);
     }
     const auto copy_under = [&](const Mask& lanes) {
@@ -273,6 +321,7 @@ attributes #0 = {{ nounwind "prefer-vector-width"="{7}" "min-legal-vector-width"
     results_[id] = {counter_at(moved)};
     offsets_.record_counter(id, value(id), moved, mask);
     emit_body(kernel_[id].body);
+    if (may_run_long(id)) heed_stop();
     out_.repeat(enters(out_.binary("add", moved, step)), head, done, kernel_[id].count);
     out_.start(done);
     context_ = outer;
@@ -371,7 +420,7 @@ attributes #0 = {{ nounwind "prefer-vector-width"="{7}" "min-legal-vector-width"
   }
 
   const kernel::Kernel& kernel_;
-  int vector_bytes_;
+  const ir::Target& target_;
   Divergence divergence_;
   Writer out_;
   Offsets offsets_;
@@ -384,6 +433,8 @@ attributes #0 = {{ nounwind "prefer-vector-width"="{7}" "min-legal-vector-width"
 
 }  // namespace
 
-std::string emit_llvm(const kernel::Kernel& kernel, int vector_bytes) { return Emitter(kernel, vector_bytes).module(); }
+std::string emit_llvm(const kernel::Kernel& kernel, const ir::Target& target) {
+  return Emitter(kernel, target).module();
+}
 
 }  // namespace abreast::codegen::cpu

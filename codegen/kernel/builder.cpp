@@ -5,6 +5,7 @@
 
 #include "codegen/kernel/dead_code.h"
 #include "cost/model.h"
+#include "ir/interruption.h"
 
 namespace abreast::codegen::kernel {
 
@@ -24,6 +25,7 @@ Id Builder::create(Instruction instruction, int body) {
 }
 
 Id Builder::append(Instruction instruction) {
+  ir::heed_interruption();
   const Code code = instruction.code;
   if (code == Code::Store || code == Code::Accumulate || code == Code::Barrier) fresh_loads_.clear();
   const Id id = create(std::move(instruction), open_.back());

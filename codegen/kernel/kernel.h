@@ -56,8 +56,7 @@ enum class Code : std::uint8_t {
   Barrier,     // The group's earlier stores become visible to it. On the GPU, count <= 32 or the whole block.
 
   // GPU only. What the thread has seen stored becomes visible to whichever thread sees a later change of its to a
-  // polled
-  // buffer, and then passes a Fence too.
+  // polled buffer, and then passes a Fence too.
   Fence,
 };
 

@@ -198,6 +198,7 @@ bool Routing::suits_library(const ir::Node& node, double steps, const std::vecto
   if (node.as<op::Fourier>() != nullptr) return true;  // the others have been lowered
   const auto* linalg = node.as<op::Linalg>();
   if ((linalg == nullptr && node.as<op::MatMul>() == nullptr) || !ir::is_float(node.operands[0].dtype())) return false;
+  if (target_.is_bare) return false;
   if (options_.schedule == Schedule::Device) return true;
 
   const Shape& first = node.operands[0].shape();

@@ -54,7 +54,9 @@ std::vector<runtime::ArgumentSlots> argument_slots(const ir::Program& program) {
 
 ir::Assumptions assumptions_for(const Call& call) {
   ir::Assumptions assumptions;
-  for_each_measure(call, [&](const ir::Symbol& symbol, int slot) { assumptions.suppose(symbol, call.slots[slot]); });
+  for_each_measure(call, [&](const ir::Symbol& symbol, int slot) {
+    if (call.knows(slot)) assumptions.suppose(symbol, call.slots[slot]);
+  });
   return assumptions;
 }
 
@@ -65,7 +67,7 @@ SlotMap::SlotMap(const Call& call, SizeFacts& facts)
 
 Size SlotMap::bind(const ir::Symbol& symbol, int slot) {
   facts_.add_host_symbol(symbol);
-  if (slot < std::ssize(call_.slots)) facts_.assumptions().suppose(symbol, call_.slots[slot]);
+  if (call_.knows(slot)) facts_.assumptions().suppose(symbol, call_.slots[slot]);
   meanings_[symbol.id] = slot_size(slot);
   return Size(symbol);
 }
@@ -75,7 +77,7 @@ Memory SlotMap::argument_memory(std::size_t number, const ir::Type& type) {
   const runtime::ArgumentSlots& argument = call_.arguments[number];
   Memory memory = Memory::dense(static_cast<int>(number), type);
   memory.misalignment = bind_new(argument.detail(), true);
-  if (type.shape.empty()) return memory;
+  if (type.shape.empty() || call_.is_dense) return memory;
 
   ir::Assumptions& assumptions = facts_.assumptions();
   std::vector<Size> strides;

@@ -3,37 +3,23 @@
 
 #include <algorithm>
 
-#include "abreast/shapes.h"
+#include "abreast/frameworks.h"
 #include "frontend/dividing/chunker.h"
+#include "frontend/dividing/outline.h"
 #include "frontend/dividing/streamer.h"
 #include "frontend/expr_access.h"
 #include "frontend/function/state.h"
 #include "frontend/ops/operand.h"
-#include "ir/build.h"
 #include "runtime/stack.h"
 
 namespace abreast {
 namespace {
 
 using frontend::fail;
+using frontend::first_read;
 using std::int64_t;
 
 constexpr std::string_view op = "blocks";
-
-/// The one of `large` whose values the outputs read, if any.
-ir::Value first_read(const ir::Values& outputs, const ir::Values& large) {
-  for (const ir::NodePtr& node : ir::reachable(outputs)) {
-    if (std::ranges::count(large, ir::Value(node)) > 0) return ir::Value(node);
-  }
-  return {};
-}
-
-/// With its loops analysed, which the interpreter does without.
-ir::Program optimised(const frontend::FunctionState& state) {
-  FunctionOptions options = state.options();
-  options.device = Device::cpu();
-  return frontend::FunctionState(state.definition(), options).engine()->program();
-}
 
 }  // namespace
 
@@ -56,12 +42,8 @@ Blocks::Blocks(const Function& f, const std::vector<Tensor>& arguments, const st
 std::shared_ptr<const Blocks::State> Blocks::State::make(const Function& f, const std::vector<Tensor>& arguments,
                                                          const std::vector<std::size_t>& large, int axis) {
   const frontend::FunctionState& whole = frontend::FunctionState::of(f);
-  if (!whole.definition().writes.empty()) fail<Error>(op, "a function with updates cannot be divided");
-  if (!whole.definition().complex_inputs.empty() || !whole.definition().complex_outputs.empty()) {
-    fail<Error>(op, "a function of complex inputs or outputs cannot be divided; pass their parts");
-  }
-  frontend::Signature(whole.definition().user_inputs()).accept(arguments);
-  const ir::Program program = optimised(whole);
+  detail::check_divisible(std::string(op), f, arguments);
+  const ir::Program program = frontend::optimised(whole);
   const auto state = std::make_shared<State>();
   state->common = arguments;
   state->axis = axis;
@@ -73,16 +55,10 @@ std::shared_ptr<const Blocks::State> Blocks::State::make(const Function& f, cons
     std::tie(inputs[number], state->common[number]) =
         frontend::lengths_alone(program.inputs[number], arguments[number]);
   }
-  const auto on_host = [&](const ir::Values& outputs, std::string_view what) {
-    if (const ir::Value read = first_read(outputs, large_inputs)) {
-      fail<Error>(op, "{} depend on the values of \"{}\", so it must be passed whole", what, read.node().name);
-    }
-    return abreast::function(frontend::wrap(inputs), frontend::wrap(outputs), {.device = Device::cpu()});
-  };
 
   const frontend::HeavyNodes heavy = frontend::find_heavy(program.outputs, large_inputs);
   frontend::Chunker chunker(heavy);
-  ir::Values shapes, blocks;
+  ir::Values blocks;
   for (const ir::Value& output : program.outputs) {
     if (axis < 0 || axis >= output.rank())
       fail<ShapeError>(op, "output {} has no axis {} to divide", blocks.size(), axis);
@@ -94,30 +70,29 @@ std::shared_ptr<const Blocks::State> Blocks::State::make(const Function& f, cons
                   blocks.size(), read.node().name);
     }
     blocks.push_back(block);
-    shapes.push_back(frontend::unwrap(shape(frontend::wrap(output))));
   }
-  for (const Tensor& lengths : on_host(shapes, "the outputs' shapes")(state->common)) {
-    const int64_t length = state->shapes.emplace_back(lengths.to_vector<int64_t>())[axis];
-    if (const int64_t first = state->shapes[0][axis]; length != first) {
-      fail<ShapeError>(op, "axis {} has length {} in output 0, but {} in output {}", axis, first, length,
-                       state->shapes.size() - 1);
+  state->shapes = detail::output_shapes(std::string(op), f, arguments, large);
+  for (std::size_t k = 1; k < state->shapes.size(); ++k) {
+    if (const int64_t first = state->shapes[0][axis], length = state->shapes[k][axis]; length != first) {
+      fail<ShapeError>(op, "axis {} has length {} in output 0, but {} in output {}", axis, first, length, k);
     }
   }
 
   const std::vector<frontend::Chunker::Piece> pieces = chunker.finish();
   const ir::Values& numbers = chunker.numbers();
   inputs.insert(inputs.end(), numbers.begin(), numbers.begin() + 2);
-  state->probe = on_host(chunker.probe(), "the places that are read");
+  if (const ir::Value read = first_read(chunker.probe(), large_inputs)) {
+    fail<Error>(op, "the places that are read depend on the values of \"{}\", so it must be passed whole",
+                read.node().name);
+  }
+  state->probe = abreast::function(frontend::wrap(inputs), frontend::wrap(chunker.probe()), {.device = Device::cpu()});
   inputs.insert(inputs.end(), numbers.begin() + 2, numbers.end());
   for (const frontend::Chunker::Piece& piece : pieces) {
-    const auto input =
-        static_cast<std::size_t>(std::ranges::find(program.inputs, piece.whole) - program.inputs.begin());
-    state->pieces.push_back({input, piece.axis, static_cast<int64_t>(piece.start), static_cast<int64_t>(piece.end)});
+    state->pieces.push_back(piece.among(program.inputs));
     inputs.push_back(piece.input);
   }
-  FunctionOptions options = whole.options();
-  options.check_finite = false;  // the checks are in the graph already
-  state->function = abreast::function(frontend::wrap(inputs), frontend::wrap(blocks), options);
+  state->function =
+      abreast::function(frontend::wrap(inputs), frontend::wrap(blocks), frontend::options_of_parts(whole));
   return state;
 }
 

@@ -37,6 +37,11 @@ std::pair<Value, Value> input_like(const ir::Type& type, const std::string& name
   return {input, ir::view(input, ir::identity_axes(input.rank()), type.shape)};
 }
 
+Blocks::Piece Chunker::Piece::among(const Values& inputs) const {
+  return {static_cast<std::size_t>(std::ranges::find(inputs, whole) - inputs.begin()), axis,
+          static_cast<std::int64_t>(start), static_cast<std::int64_t>(end)};
+}
+
 Chunker::Chunker(const HeavyNodes& heavy, Order order)
     : heavy_(heavy), order_(order), start_(new_number()), length_(new_number()) {}
 

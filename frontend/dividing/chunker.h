@@ -18,6 +18,7 @@
 #include <utility>
 #include <vector>
 
+#include "abreast/blocks.h"
 #include "frontend/dividing/windows.h"
 #include "ir/graph.h"
 #include "ir/rewrite.h"
@@ -39,6 +40,9 @@ class Chunker {
     int axis = 0;
     ir::Value input;
     std::size_t start = 0, end = 0;
+
+    /// With the positions of its numbers for the ends of the range.
+    Blocks::Piece among(const ir::Values& inputs) const;
   };
 
   /// What a chunk takes from the one before: an input, its value for the first chunk, and that for the next.

@@ -14,12 +14,12 @@ namespace {
 using ir::Value;
 using ir::Values;
 
-/// Something that a pass could compute: an output by rows, a reduction or matrix product by partial results, a loop's
-/// final states, or a view of one position of a scan.
+/// Something that a pass could compute: an output by rows, a reduction, matrix product or indexed add by partial
+/// results, a loop's final states, or a view of one position of a scan.
 struct Goal {
   std::optional<std::size_t> output;
   Value value;
-  /// Of the output, or of the first operand.
+  /// Of the output, or of the operand that is summed.
   int axis = 0;
   std::int64_t length = 0;
 };
@@ -46,7 +46,8 @@ class StagePlanner {
       : program_(program), large_inputs_(large_inputs), heavy_(find_heavy(program.outputs, large_inputs)) {
     for (std::size_t i = 0; i < arguments.size(); ++i) {
       const Value& input = program.inputs[i];
-      if (input.rank() == 0 && input.dtype() == i64) known_[input.id()] = arguments[i].item<std::int64_t>();
+      if (arguments[i] && input.rank() == 0 && input.dtype() == i64)
+        known_[input.id()] = arguments[i].item<std::int64_t>();
       for (int axis = 0; axis < input.rank(); ++axis) {
         if (const ir::Symbol* extent = input.shape()[axis].symbol()) known_[extent->id] = arguments[i].shape()[axis];
       }
@@ -65,6 +66,11 @@ class StagePlanner {
     for (const ir::NodePtr& node : ir::arrange(program_.outputs).nodes) {
       if (const std::optional<int> axis = node->as<ir::op::View>() ? axis_of_position(*node) : folded_axis(*node)) {
         add_if_splits(goals, {std::nullopt, Value(node), *axis, length_of(node->operands[0].shape()[*axis])});
+      } else if (const auto* scatter = node->as<ir::op::Scatter>(); scatter && scatter->combine == ir::Combine::Add) {
+        for (const int along : longest_first(node->operands[2].shape())) {
+          if (add_if_splits(goals, {std::nullopt, Value(node), along, length_of(node->operands[2].shape()[along])}))
+            break;
+        }
       } else if (is_sequential_loop(*node) && has_used_state(*node)) {
         add_if_splits(goals, {std::nullopt, Value(node), 0, length_of(node->as<ir::op::Loop>()->trips)});
       }
@@ -153,6 +159,11 @@ class StagePlanner {
   static Values split(Chunker& chunker, const Goal& goal) {
     if (goal.output) return {chunker.chunk(goal.value, goal.axis)};
     const ir::Node& node = goal.value.node();
+    if (const auto* scatter = node.as<ir::op::Scatter>()) {
+      Values indices;
+      for (const Value& index : std::span(node.operands).subspan(2)) indices.push_back(chunker.chunk(index, goal.axis));
+      return {ir::scatter(ir::zeros(node.types[0]), chunker.chunk(node.operands[1], goal.axis), indices, *scatter)};
+    }
     const auto* reduce = node.as<ir::op::Reduce>();
     if (reduce == nullptr) {
       const Value left = chunker.chunk(node.operands[0], goal.axis);
@@ -198,6 +209,11 @@ class StagePlanner {
 
   bool add_if_splits(std::vector<Goal>& goals, const Goal& goal) const {
     if (goal.length == 0 || !heavy_.contains(&goal.value.node())) return false;
+    // Each chunk would give a partial result as large as the data.
+    const bool is_partial = !goal.output && goal.value.as<ir::op::Scatter>() != nullptr;
+    if (is_partial &&
+        length_of(ir::product(goal.value.shape())) >= length_of(ir::product(goal.value.operand(1).shape())))
+      return false;
     Chunker trial(heavy_, Chunker::Order::InTurn);
     Values computed;
     if (is_carried(goal)) {
@@ -230,7 +246,11 @@ class StagePlanner {
       tuple.push_back(ir::view(stack, axes, chunks_last));
     }
     const auto* reduce = node->as<ir::op::Reduce>();
-    const Values totals = ir::reduce(reduce != nullptr ? reduce->monoid : ir::Monoid::Sum, tuple, 1);
+    Values totals = ir::reduce(reduce != nullptr ? reduce->monoid : ir::Monoid::Sum, tuple, 1);
+    if (node->as<ir::op::Scatter>() != nullptr) {
+      totals[0] =
+          totals[0] + (combined.empty() ? node->operands[0] : ir::substitute({node->operands.data(), 1}, combined)[0]);
+    }
     for (int index = 0; const Value& total : totals) combined.emplace(Value(node, index++), total);
   }
 

@@ -36,7 +36,8 @@ struct Stage {
   ir::Program rest;
 };
 
-/// For arguments of these sizes. Nothing if no output or reduction can be had from chunks of the large inputs.
+/// For arguments of these sizes; an empty Tensor is a scalar that is not known yet. Nothing if no output or reduction
+/// can be had from chunks of the large inputs.
 std::optional<Stage> plan_stage(const ir::Program& program, std::span<const Tensor> arguments,
                                 const ir::Values& large_inputs);
 

@@ -12,6 +12,7 @@
 
 #include "frontend/dividing/stage.h"
 #include "frontend/function/slot_values.h"
+#include "ir/interruption.h"
 #include "ir/text.h"
 #include "runtime/stack.h"
 #include "runtime/tensor_data.h"
@@ -118,6 +119,7 @@ class Pass {
     std::optional<Chunk> chunk = cut(0), next = after(chunk);
     if (chunk) upload(*chunk);
     while (chunk) {
+      ir::heed_interruption();
       processor_.await_uploads();
       // This thread keeps the bus busy, since the CPU's workers are used to it. A profile has one thread's events.
       const std::launch policy = runtime::recorded_events() != nullptr ? std::launch::deferred : std::launch::async;

@@ -8,6 +8,7 @@
 #include <functional>
 #include <system_error>
 
+#include "frontend/files/replace.h"
 #include "frontend/files/saved.h"
 #include "ir/text.h"
 #include "runtime/npy.h"
@@ -24,23 +25,6 @@ namespace fs = std::filesystem;
 
 std::string system_cause() { return std::generic_category().message(errno); }
 
-void replace_file(const std::string& path, const std::function<void(std::ostream&)>& write) {
-  std::error_code error;
-  // A link keeps pointing at the file. Something that is no file, such as a pipe, cannot be replaced.
-  const bool is_special = fs::exists(path, error) && !fs::is_regular_file(path, error);
-  const fs::path target = fs::is_regular_file(path, error) ? fs::canonical(path, error) : fs::path(path);
-  const std::string draft = is_special ? path : fmt::format("{}.{}.part", target.native(), gettid());
-  try {
-    std::ofstream out(draft, std::ios::binary);
-    if (out) write(out);
-    out.close();
-    if (!out || (!is_special && std::rename(draft.c_str(), target.c_str()) != 0)) throw Error(system_cause());
-  } catch (const Error& failure) {
-    if (!is_special) fs::remove(draft, error);
-    fail("save", path, failure.what());
-  }
-}
-
 std::ifstream open_file(std::string_view op, const std::string& path) {
   std::error_code error;
   if (!fs::is_regular_file(path, error)) fail(op, path, error ? error.message() : "it is not a regular file");
@@ -56,9 +40,27 @@ std::string too_long(std::size_t bytes) {
 
 }  // namespace
 
+void frontend::replace_file(std::string_view op, const std::string& path,
+                            const std::function<void(std::ostream&)>& write) {
+  std::error_code error;
+  // A link keeps pointing at the file. Something that is no file, such as a pipe, cannot be replaced.
+  const bool is_special = fs::exists(path, error) && !fs::is_regular_file(path, error);
+  const fs::path target = fs::is_regular_file(path, error) ? fs::canonical(path, error) : fs::path(path);
+  const std::string draft = is_special ? path : fmt::format("{}.{}.part", target.native(), gettid());
+  try {
+    std::ofstream out(draft, std::ios::binary);
+    if (out) write(out);
+    out.close();
+    if (!out || (!is_special && std::rename(draft.c_str(), target.c_str()) != 0)) throw Error(system_cause());
+  } catch (const Error& failure) {
+    if (!is_special) fs::remove(draft, error);
+    fail(op, path, failure.what());
+  }
+}
+
 void save(const Tensor& tensor, const std::string& path) {
   tensor.wait();
-  replace_file(path, [&](std::ostream& out) { runtime::write_npy(out, tensor); });
+  frontend::replace_file("save", path, [&](std::ostream& out) { runtime::write_npy(out, tensor); });
 }
 
 Tensor load_tensor(const std::string& path) {
@@ -73,7 +75,7 @@ Tensor load_tensor(const std::string& path) {
 void save(const Function& function, const std::string& path) {
   const std::string text = runtime::with_deep_stack([&] { return frontend::to_text(function); });
   if (text.size() > ir::max_text_bytes) fail("save", path, too_long(text.size()));
-  replace_file(path, [&](std::ostream& out) { out << text; });
+  frontend::replace_file("save", path, [&](std::ostream& out) { out << text; });
 }
 
 std::string to_text(const Function& function) {

@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "abreast/elementwise.h"
+#include "abreast/shapes.h"
 #include "frontend/complex/parts.h"
 #include "frontend/ops/operand.h"
 #include "ir/rewrite.h"
@@ -37,6 +38,12 @@ std::vector<std::pair<Expr, Expr>> in_pairs(const std::vector<std::pair<Expr, Ex
     }
   }
   return reals;
+}
+
+/// As pairs that depend on the very parts by which a gradient may be taken, where `packed` might look behind those.
+Expr from_own_parts(const Expr& z, DType part) {
+  const Parts parts = parts_of(is_weak(z) ? cast(z, ir::complex_type(part)) : as_complex(z));
+  return stack({parts.re, parts.im}, -1);
 }
 
 std::set<std::size_t> complex_among(const std::vector<Expr>& list) {
@@ -194,6 +201,38 @@ LockedVariables::LockedVariables(const Definition& definition) {
   std::ranges::sort(cells);
   cells.erase(std::ranges::unique(cells).begin(), cells.end());
   for (SharedCell* cell : cells) locks_.emplace_back(cell->lock.get());
+}
+
+std::vector<Expr> applied(const Definition& definition, const std::vector<Expr>& arguments) {
+  const std::span<const ir::Value> inputs = definition.user_inputs();
+  if (!definition.writes.empty()) fail<Error>(op, "one with updates cannot be applied to expressions");
+  if (arguments.size() != inputs.size()) {
+    fail<TypeError>(op, "takes {} arguments, but was given {}", inputs.size(), arguments.size());
+  }
+  ir::Substitution all;
+  std::unordered_map<ir::Size, ir::Size> lengths;
+  for (std::size_t k = 0; const ir::Value& input : inputs) {
+    const std::string role = "the argument for " + quoted_name(input);
+    const bool is_pairs = definition.complex_inputs.contains(k);
+    const Expr& given = arguments[k++];
+    ir::Value value = conformed(is_pairs ? from_own_parts(given, input.dtype()) : given, input, role, is_fixed);
+    for (int axis = 0; axis < input.rank(); ++axis) {
+      const ir::Symbol* extent = input.shape()[axis].symbol();
+      if (extent == nullptr) continue;
+      const auto [first, is_new] = lengths.try_emplace(input.shape()[axis], value.shape()[axis]);
+      if (is_new) all.emplace(ir::value_of(*extent), ir::from_size(first->second));
+      value = with_length(
+          value, axis, first->second,
+          Message(op, "{} has shape {}, but axis {} must have length {}", role, value.shape(), axis, first->second));
+    }
+    all.emplace(input, value);
+  }
+  const ir::Values& outputs = definition.program.outputs;
+  std::vector<Expr> results;
+  for (const ir::Value& x : all.empty() ? outputs : ir::substitute(outputs, all)) {
+    results.push_back(definition.complex_outputs.contains(results.size()) ? unpacked(x) : wrap(x));
+  }
+  return results;
 }
 
 Definition define(const std::vector<Expr>& inputs, const std::vector<Expr>& outputs, const FunctionOptions& options) {

@@ -20,6 +20,8 @@ struct Definition {
   Cells reads, writes;
   /// Those of the user's that are complex. In the program they have their parts along one more axis.
   std::set<std::size_t> complex_inputs = {}, complex_outputs = {};
+  /// It is a part of a program that has had its stability rewrites, which might not know their own work in it.
+  bool is_stable = false;
 
   /// Each once, those that are read first.
   Cells variables() const;
@@ -40,6 +42,9 @@ class LockedVariables {
  private:
   std::vector<std::unique_lock<std::mutex>> locks_;
 };
+
+/// As Function::apply.
+std::vector<Expr> applied(const Definition& definition, const std::vector<Expr>& arguments);
 
 /// With the givens in place, and nothing else rewritten.
 Definition define(const std::vector<Expr>& inputs, const std::vector<Expr>& outputs, const FunctionOptions& options);

@@ -141,6 +141,21 @@ Stats Totals::read() const {
           .repeated_chunks = repeated_chunks};
 }
 
+Account plan_call(const ir::Program& optimised, const codegen::Call& call, Settings settings) {
+  ir::Assumptions sizes = codegen::assumptions_for(call);
+  passes::Context& context = settings.passes;
+  try {
+    ir::Program program = passes::specialise(optimised, sizes, context);
+    codegen::Compiled compiled = codegen::make_plan(program, call, sizes, context.target, settings.codegen, context);
+    compiled.remarks.insert(compiled.remarks.begin(), context.remarks.begin(), context.remarks.end());
+    return {std::move(program), std::move(compiled)};
+  } catch (const ShapeError&) {
+    // A size overflowed. The program's own check for that names the op and the values.
+    raise_failed_shape_check(optimised, sizes);
+    throw;
+  }
+}
+
 Engine::Site::Site(Device where, const Engine& engine)
     : device(where),
       target(target_of(where, engine.settings())),
@@ -165,7 +180,8 @@ std::vector<Tensor> Engine::run(std::span<const Tensor> arguments, const Request
                       .destinations = request.destinations,
                       .threads = settings_.threads,
                       .byte_limit = byte_limit,
-                      .leaves_plain_loops = request.leaves_plain_loops};
+                      .leaves_plain_loops = request.leaves_plain_loops,
+                      .results_carry_errors = request.late_errors == nullptr};
   boost::container::small_vector<void*, 16> addresses(arguments.size());
   std::vector<Tensor> brought;
   for (std::size_t i = 0; i < arguments.size(); ++i) {
@@ -185,6 +201,7 @@ std::vector<Tensor> Engine::run(std::span<const Tensor> arguments, const Request
   }
   run.arguments = {addresses.data(), addresses.size()};
   variant->executable.run(run);
+  if (request.late_errors != nullptr) request.late_errors->add(device, run.pending);
   totals_->add(run);
   for (std::int64_t i = 0; i < run.read_backs; ++i) totals_->add_transfer(device, Device::cpu(), sizeof(std::int64_t));
   return std::move(run.results);
@@ -223,21 +240,9 @@ std::shared_ptr<Variant> Engine::load_or_make(Site& site, std::span<const std::i
 }
 
 Account Engine::make(const Site& site, std::span<const std::int64_t> slots, Settings settings) const {
-  const codegen::Call call = {program_.inputs, layout_, slots};
-  ir::Assumptions sizes = codegen::assumptions_for(call);
-  passes::Context& context = settings.passes;
-  context.target = site.target;
-  context.has_fourier_library = can_use_fourier_library(program_, site.target);
-  try {
-    ir::Program program = passes::specialise(program_, sizes, context);
-    codegen::Compiled compiled = codegen::make_plan(program, call, sizes, site.target, settings.codegen, context);
-    compiled.remarks.insert(compiled.remarks.begin(), context.remarks.begin(), context.remarks.end());
-    return {std::move(program), std::move(compiled)};
-  } catch (const ShapeError&) {
-    // A size overflowed. The program's own check for that names the op and the values.
-    raise_failed_shape_check(program_, sizes);
-    throw;
-  }
+  settings.passes.target = site.target;
+  settings.passes.has_fourier_library = can_use_fourier_library(program_, site.target);
+  return plan_call(program_, {program_.inputs, layout_, slots}, std::move(settings));
 }
 
 std::int64_t Engine::example_length() const {

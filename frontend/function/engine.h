@@ -13,6 +13,7 @@
 
 #include "abreast/function.h"
 #include "codegen/codegen.h"
+#include "frontend/function/late_errors.h"
 #include "frontend/function/plan_cache.h"
 #include "ir/graph.h"
 #include "passes/pipeline.h"
@@ -52,7 +53,12 @@ struct Request {
   std::size_t byte_limit = std::numeric_limits<std::size_t>::max();
   /// As runtime::Run's.
   bool leaves_plain_loops = false;
+  /// If there is one, it gets the errors that kernels find, in place of the results.
+  LateErrors* late_errors = nullptr;
 };
+
+/// Specialises an optimised program and plans it, for the target of `settings.passes`.
+Account plan_call(const ir::Program& optimised, const codegen::Call& call, Settings settings);
 
 /// Safe to use from several threads. A call that finds its plan does not wait for one that is being made.
 class Engine {

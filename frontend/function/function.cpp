@@ -32,6 +32,11 @@ std::vector<Tensor> Function::call(std::span<const Tensor> arguments, const Call
 }
 
 void Function::compile(const std::vector<Tensor>& arguments) const { state_->compile(arguments); }
+
+std::vector<Expr> Function::apply(const std::vector<Expr>& arguments) const {
+  return runtime::with_deep_stack([&] { return frontend::applied(state_->definition(), arguments); });
+}
+
 std::vector<Expr> Function::inputs() const {
   return wrap_all(state_->definition().user_inputs(), state_->definition().complex_inputs);
 }

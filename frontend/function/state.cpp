@@ -71,7 +71,8 @@ FunctionState::FunctionState(Definition definition, const FunctionOptions& optio
   const ir::Values& inputs = definition_.program.inputs;
   const ir::Values printing = without_annotations(definition_.program.outputs, /*keep_prints=*/true);
   print_log_ = PrintLog::make({inputs, printing}, options_);
-  stabilised_ = {inputs, with_index_places(passes::stabilise(print_log_ ? without_annotations(printing) : printing))};
+  const ir::Values plain = print_log_ ? without_annotations(printing) : printing;
+  stabilised_ = {inputs, with_index_places(definition_.is_stable ? plain : passes::stabilise(plain))};
   if (options_.check_finite) stabilised_.outputs = with_finite_checks(stabilised_.outputs);
   if (options_.device == Device::interpreter()) return;
   engine_ = std::make_unique<Engine>(stabilised_, std::move(settings), totals_);
@@ -160,8 +161,7 @@ void FunctionState::compile(std::span<const Tensor> arguments) {
   });
 }
 
-std::vector<Tensor> FunctionState::run(std::span<const Tensor> arguments, const Request& request,
-                                       const CallOptions& options) {
+std::vector<Tensor> FunctionState::run(std::span<const Tensor> arguments, Request request, const CallOptions& options) {
   const Device device = request.device;
   // This throws for a GPU that is not there.
   runtime::Processor& processor = runtime::processor_of(device);
@@ -171,11 +171,16 @@ std::vector<Tensor> FunctionState::run(std::span<const Tensor> arguments, const 
     }
     processor.follow_stream(options.stream);
   }
+  if (options.wait == Wait::never && is_gpu(device)) {
+    late_errors_.raise();
+    request.late_errors = &late_errors_;
+  }
   if (print_log_) print_log_->write(arguments);
   std::vector<Tensor> results = options.outputs.empty()
                                     ? compute(arguments, request)
                                     : run_into(arguments, request, accept_output_tensors(options.outputs, definition_));
   if (options.stream != nullptr) processor.lead_stream(options.stream);
+  if (options.wait == Wait::always && !results.empty()) results.front().wait();
   return results;
 }
 

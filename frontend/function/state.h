@@ -32,6 +32,7 @@ class FunctionState {
   const Totals& totals() const { return totals_; }
   /// What the interpreter runs.
   const ir::Program& stabilised() const { return stabilised_; }
+  bool prints() const { return print_log_ != nullptr; }
   /// Null in the interpreter.
   Engine* engine() { return engine_.get(); }
 
@@ -59,7 +60,7 @@ class FunctionState {
   std::vector<Tensor> with_variables(std::span<const Tensor> arguments) const;
   std::vector<Tensor> run_with_variables(std::span<const Tensor> arguments, const Request& request,
                                          const CallOptions& options);
-  std::vector<Tensor> run(std::span<const Tensor> arguments, const Request& request, const CallOptions& options);
+  std::vector<Tensor> run(std::span<const Tensor> arguments, Request request, const CallOptions& options);
   std::vector<Tensor> run_into(std::span<const Tensor> arguments, Request request, const std::vector<Tensor>& outputs);
   std::vector<Tensor> compute(std::span<const Tensor> arguments, Request request);
   std::vector<Tensor> stream(std::span<const Tensor> arguments, const Request& request, std::string_view shortage);
@@ -73,6 +74,7 @@ class FunctionState {
   /// Only if it prints.
   std::unique_ptr<PrintLog> print_log_;
   Totals totals_;
+  LateErrors late_errors_;
   std::unique_ptr<Engine> engine_;
   std::optional<Streamer> streamer_;
   std::atomic<bool> streamed_ = false;

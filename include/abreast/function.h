@@ -61,11 +61,21 @@ struct FunctionOptions {
   bool check_finite = false;
 };
 
+/// Whether a call waits for its work on a GPU.
+enum class Wait : std::uint8_t {
+  /// Only to check indices and assertions before it writes to `outputs` or to shared variables.
+  if_needed,
+  always,
+  /// An error that a kernel finds is thrown by a later such call of the function. Sizes that depend on data still wait.
+  never,
+};
+
 struct CallOptions {
   /// If not empty, a dense tensor for each output, which receives it and is returned.
   std::vector<Tensor> outputs = {};
   /// A CUstream or cudaStream_t. The call runs after the work that is in it now, and before what is added later.
   void* stream = nullptr;
+  Wait wait = Wait::if_needed;
 };
 
 /// Totals since the function was made.
@@ -103,6 +113,9 @@ class Function {
     compile(std::vector<Tensor>{Tensor(arguments)...});
   }
   void compile(const std::vector<Tensor>& arguments) const;
+
+  /// Its outputs as expressions of these arguments, to be a part of a larger graph. It must have no updates.
+  std::vector<Expr> apply(const std::vector<Expr>& arguments) const;
 
   /// The expressions that it takes and gives.
   std::vector<Expr> inputs() const;

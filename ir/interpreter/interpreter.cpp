@@ -15,6 +15,7 @@
 #include <utility>
 
 #include "ir/interpreter/kernels.h"
+#include "ir/interruption.h"
 #include "ir/text.h"
 
 namespace abreast::ir {
@@ -308,6 +309,7 @@ class Machine {
   }
 
   void begin_step(const op::Loop& loop, Task& task) {
+    heed_interruption();
     task.slot->step_began = ++now_;
     task.results_ready = 0;
     source_of(loop.index).slot->results = {integer(task.step)};

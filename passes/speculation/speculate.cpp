@@ -12,6 +12,9 @@
 namespace abreast::passes {
 namespace {
 
+/// The chunks' states would take gigabytes, where the plain loop needs no memory.
+constexpr std::int64_t most_steps = std::int64_t{1} << 38;
+
 enum class Outputs : std::uint8_t { Counted, Ignored };
 
 /// Finds the long recurrences that the host could run: those with only maps between them and its own scopes.
@@ -75,7 +78,8 @@ class LongLoops {
   bool is_long(const Node& node) {
     const auto* loop = node.as<op::Loop>();
     return loop && !loop->states.empty() && !loop->until && loop->role == op::Loop::Role::Plain &&
-           sizes_.at_most(cost::fewest_speculated_steps, loop->trips) && has_recurrence(*loop);
+           sizes_.at_most(cost::fewest_speculated_steps, loop->trips) && sizes_.at_most(loop->trips, most_steps) &&
+           has_recurrence(*loop);
   }
 
   void find(const ir::Scope& scope, const Series::Maps& maps) {

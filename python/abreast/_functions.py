@@ -219,7 +219,10 @@ class Jitted:
             values[name] = structure.rebuild(own)
         bound = inspect.BoundArguments(self._signature, values)
         results, of_results = flatten(self._f(*bound.args, **bound.kwargs))
-        return _core._function(inputs, results, **self._options), of_results
+        return self._compile(inputs, results), of_results
+
+    def _compile(self, inputs: list[Expr], results: list[Any]) -> Function:
+        return _core._function(inputs, results, **self._options)
 
 
 @overload

@@ -81,7 +81,7 @@ Expr to_expr(nb::handle value) {
   if (PyBool_Check(value.ptr())) return value.ptr() == Py_True;
   if (PyLong_Check(value.ptr())) return to_literal(nb::int_(value));
   // NumPy's float64 is a subclass of float, but is not weak.
-  if (PyFloat_Check(value.ptr()) && !is_array(value)) return PyFloat_AS_DOUBLE(value.ptr());
+  if (PyFloat_Check(value.ptr()) && !is_array(value)) return PyFloat_AsDouble(value.ptr());
   if (PyComplex_Check(value.ptr()) && !is_array(value)) {
     return complex(PyComplex_RealAsDouble(value.ptr()), PyComplex_ImagAsDouble(value.ptr()));
   }

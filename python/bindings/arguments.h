@@ -77,10 +77,10 @@ nb::typed<nb::tuple, T, nb::ellipsis> tuple_of(const std::vector<T>& items) {
   return nb::tuple(nb::cast(items));
 }
 
-// The parts of the module, in the order in which their signatures need each other.
 /// What a Function of Python's holds. For any other value, the error begins with `op`.
 const Function& function_of(const std::string& op, nb::handle value);
 
+// The parts of the module, in the order in which their signatures need each other.
 void bind_tensors(nb::module_& m);
 void bind_expr(nb::module_& m);
 void bind_ops(nb::module_& m);
@@ -94,7 +94,9 @@ void bind_derivatives(nb::module_& m);
 void bind_complex(nb::module_& m);
 void bind_measures(nb::module_& m);
 void bind_functions(nb::module_& m);
+void bind_dividing(nb::module_& m);
 void bind_callbacks(nb::module_& m);
+void bind_foreign_calls(nb::module_& m);
 
 }  // namespace abreast::python
 

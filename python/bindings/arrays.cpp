@@ -150,7 +150,7 @@ std::optional<Array> borrow(nb::handle value, const Label& label) {
 
 /// A scalar that needs no conversion.
 std::optional<Tensor> exact_scalar(nb::handle value, DType dtype) {
-  if (dtype == f64 && PyFloat_Check(value.ptr())) return Tensor::scalar(PyFloat_AS_DOUBLE(value.ptr()));
+  if (dtype == f64 && PyFloat_Check(value.ptr())) return Tensor::scalar(PyFloat_AsDouble(value.ptr()));
   std::int64_t integer = 0;
   if (dtype == i64 && PyLong_CheckExact(value.ptr()) && nb::try_cast(value, integer)) return Tensor::scalar(integer);
   return std::nullopt;

@@ -1,153 +1,15 @@
 // Shared variables, and compiling, calling, saving and pickling functions.
 #include <nanobind/stl/filesystem.h>
 
-#include <algorithm>
-
-#include "arguments.h"
+#include "callable.h"
 
 namespace abreast::python {
 namespace {
 
 using Path = std::filesystem::path;
-using Arguments = nb::typed<nb::iterable, ArrayLike>;
-using Released = nb::call_guard<GilReleased>;
 
 /// The attribute in which a stand-in for a Function says why it is none.
 constexpr const char* excuse = "_why_no_function";
-
-/// Python's Function.
-class Callable {
- public:
-  Callable(Function function, FunctionOptions options, bool gives_one)
-      : function_(std::move(function)), options_(std::move(options)), gives_one_(gives_one) {
-    options_.updates.clear();
-    options_.givens.clear();
-    for (const Expr& input : function_.inputs()) inputs_.push_back({input.name(), input.dtype()});
-  }
-
-  const Function& function() const { return function_; }
-  const FunctionOptions& options() const { return options_; }
-  bool gives_list() const { return !gives_one_ && !layout_.is_valid(); }
-  void set_layout(nb::object layout) { layout_ = std::move(layout); }
-
-  template <class Values>
-  std::vector<Tensor> convert(const Values& values) const {
-    std::vector<Tensor> arguments;
-    arguments.reserve(inputs_.size());
-    for (const nb::handle value : values) {
-      const std::size_t number = arguments.size();
-      // The function itself objects to one too many.
-      arguments.push_back(number < inputs_.size()
-                              ? to_array(
-                                    value, inputs_[number].dtype, [this, number] { return label(number); })
-                                    .tensor
-                              : Tensor());
-    }
-    return arguments;
-  }
-
-  std::vector<Tensor> convert(const nb::args& positional, const nb::kwargs& keywords) const {
-    if (!keywords.empty()) return convert(in_order(positional, keywords));
-    if (!layout_.is_valid()) return convert(positional);
-    return convert(entering_python([&] { return layout_.attr("arguments")(positional); }));
-  }
-
-  nb::object operator()(const nb::args& positional, const nb::kwargs& keywords) const {
-    std::vector<Tensor> arguments = convert(positional, keywords);
-    const bool from_gpu =
-        std::ranges::any_of(arguments, [](const Tensor& x) { return x && x.device() != Device::cpu(); });
-    const std::vector<Tensor> results = run(std::move(arguments), {});
-    const auto give = [&](const Tensor& result) {
-      return from_gpu ? nb::cast(Array{result}) : to_numpy(Array{result});
-    };
-    if (gives_one_) return give(results.front());
-    nb::list list;
-    for (const Tensor& result : results) list.append(give(result));
-    return layout_.is_valid() ? entering_python([&] { return layout_.attr("results")(list); }) : list;
-  }
-
-  std::vector<Array> call(const Arguments& arguments, const std::optional<Arguments>& outputs,
-                          std::optional<std::uintptr_t> stream) const {
-    CallOptions options;
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): Python's libraries hand out streams as numbers
-    options.stream = reinterpret_cast<void*>(stream.value_or(0));
-    for (const nb::handle output : outputs ? nb::object(*outputs) : nb::tuple()) {
-      const Label label = [&] { return "function: output " + std::to_string(options.outputs.size()); };
-      options.outputs.push_back(to_destination(output, label));
-    }
-    std::vector<Array> results;
-    for (const Tensor& result : run(convert(arguments), options)) {
-      // The owner of an output may read it from any stream, without telling us.
-      if (outputs && !stream) without_gil([&] { result.wait(); });
-      results.push_back({result});
-    }
-    return results;
-  }
-
-  nb::object state() const {
-    const nb::object text = nb::cast(without_gil([&] { return to_text(function_); }));
-    return nb::make_tuple(text, gives_one_, options_.device, options_.disabled_passes,
-                          static_cast<int>(options_.schedule), options_.threads, options_.memory_limit,
-                          options_.check_finite, layout_.is_valid() ? layout_ : nb::none());
-  }
-
-  static void restore(Callable& self, nb::handle state) {
-    const auto text = nb::cast<std::string>(state[0]);
-    const FunctionOptions options = {.device = nb::cast<Device>(state[2]),
-                                     .disabled_passes = nb::cast<std::vector<std::string>>(state[3]),
-                                     .schedule = static_cast<Schedule>(nb::cast<int>(state[4])),
-                                     .threads = nb::cast<int>(state[5]),
-                                     .memory_limit = nb::cast<std::int64_t>(state[6]),
-                                     .check_finite = nb::cast<bool>(state[7])};
-    Function function = without_gil([&] { return from_text(text, options); });
-    new (&self) Callable(std::move(function), options, nb::cast<bool>(state[1]));
-    if (nb::len(state) > 8 && !state[8].is_none()) self.set_layout(state[8]);
-  }
-
- private:
-  struct Input {
-    std::string name;
-    DType dtype;
-  };
-
-  std::string label(std::size_t number) const {
-    return "function: input " + std::to_string(number) + " (\"" + inputs_[number].name + "\")";
-  }
-
-  std::vector<nb::handle> in_order(const nb::args& positional, const nb::kwargs& keywords) const {
-    std::vector<nb::handle> values(std::max(positional.size(), inputs_.size()));
-    for (std::size_t number = 0; number < positional.size(); ++number) values[number] = positional[number];
-    for (const auto [key, value] : keywords) {
-      const auto name = nb::cast<std::string>(key);
-      if (const auto count = std::ranges::count(inputs_, name, &Input::name); count != 1) {
-        throw TypeError("function: it has " + std::string(count == 0 ? "no input" : "several inputs") + " named \"" +
-                        name + '"');
-      }
-      const std::size_t number = std::ranges::find(inputs_, name, &Input::name) - inputs_.begin();
-      if (values[number].is_valid()) throw TypeError(label(number) + " was given twice");
-      values[number] = value;
-    }
-    for (std::size_t number = 0; number < values.size(); ++number) {
-      if (!values[number].is_valid()) throw TypeError(label(number) + " is missing");
-    }
-    return values;
-  }
-
-  std::vector<Tensor> run(std::vector<Tensor> arguments, const CallOptions& options) const {
-    const GilReleased released;
-    std::vector<Tensor> results = function_.call(arguments, options);
-    // Letting go of borrowed GPU memory waits for the kernels, which other threads should not have to.
-    std::erase_if(arguments, [](const Tensor& argument) { return argument.device() != Device::cpu(); });
-    return results;
-  }
-
-  Function function_;
-  FunctionOptions options_;
-  bool gives_one_;
-  std::vector<Input> inputs_;
-  /// Null, unless it takes or gives structures: see abreast/_functions.py.
-  nb::object layout_;
-};
 
 /// Defines a function whose parameters end with the fields of FunctionOptions.
 template <class... Leading, class... Extra>
@@ -158,10 +20,10 @@ void def_with_options(nb::module_& m, const char* name, Callable (*make)(const F
       [make](Leading... first, DeviceLike on, Pairs updates, Pairs givens, bool accumulate_in_f64,
              std::vector<std::string> disabled_passes, Schedule schedule, int threads, std::int64_t memory_limit,
              bool check_finite) {
-        const GilReleased released;
-        return make({on.device, std::move(updates), std::move(givens), accumulate_in_f64, std::move(disabled_passes),
-                     schedule, threads, memory_limit, check_finite},
-                    first...);
+        const FunctionOptions options = {
+            on.device, std::move(updates), std::move(givens), accumulate_in_f64, std::move(disabled_passes), schedule,
+            threads,   memory_limit,       check_finite};
+        return without_gil([&] { return make(options, first...); });
       },
       leading..., nb::kw_only(), "device"_a = nb::none(), "updates"_a = nb::none(), "givens"_a = nb::none(),
       "accumulate_in_f64"_a = false, "disabled_passes"_a = nb::tuple(), "schedule"_a = "automatic", "threads"_a = 0,
@@ -183,7 +45,7 @@ Callable parsed(const FunctionOptions& options, std::string_view text) {
 void bind_shared(nb::module_& m) {
   nb::class_<Shared, Expr>(m, "Shared", "An expression with a value of its own: see `shared`.")
       .def(
-          "get", [](const Shared& variable) { return Array{variable.get().copy()}; }, Released(),
+          "get", [](const Shared& variable) { return without_gil([&] { return Array{variable.get().copy()}; }); },
           "A copy of its value, on the device where that lies.")
       .def(
           "set",
@@ -206,7 +68,8 @@ void bind_shared(nb::module_& m) {
 
 void bind_reports(nb::class_<Callable>& callable) {
   const auto report = [&](const char* name, std::string (Function::*write)() const, const char* doc) {
-    callable.def(name, [write](const Callable& f) { return (f.function().*write)(); }, Released(), doc);
+    callable.def(
+        name, [write](const Callable& f) { return without_gil([&] { return (f.function().*write)(); }); }, doc);
   };
   report("explain", &Function::explain, "What became of each loop in the latest call, and why.");
   report("kernels", &Function::kernels, "The kernels' source: CUDA C or LLVM IR.");
@@ -214,8 +77,9 @@ void bind_reports(nb::class_<Callable>& callable) {
   report("graphviz", &Function::graphviz, "The graph for Graphviz, with each kernel as a cluster.");
   callable
       .def(
-          "ir", [](const Callable& f, bool optimised) { return f.function().ir(optimised); }, "optimised"_a = true,
-          Released(), "The graph as text.")
+          "ir",
+          [](const Callable& f, bool optimised) { return without_gil([&] { return f.function().ir(optimised); }); },
+          "optimised"_a = true, "The graph as text.")
       .def(
           "stats", [](const Callable& f) { return f.function().stats(); }, "Totals since the function was made.")
       .def(
@@ -249,50 +113,15 @@ void bind_callable(nb::module_& m) {
           nb::sig(
               "def compile(self, /, *arguments: abreast._types.ArrayLike, **named: abreast._types.ArrayLike) -> None"),
           "Plans and compiles for such arguments, without running. For CUDA it needs NVRTC but no GPU.")
+      .def("apply", &Callable::apply, nb::sig("def apply(self, /, *arguments: typing.Any) -> typing.Any"),
+           "Its outputs as expressions of these arguments, to be a part of a larger graph. It must have no updates.")
+      .def_prop_ro(
+          "device", [](const Callable& f) { return f.options().device; }, "The one that it was made for.")
       .def_prop_ro("gives_list", &Callable::gives_list, "Whether calling it gives a list, or its one output alone.")
       .def("_set_layout", &Callable::set_layout)
       .def("__getstate__", &Callable::state)
       .def("__setstate__", &Callable::restore);
   bind_reports(callable);
-}
-
-/// Python's Blocks. Its function is pickled with these options.
-struct Division : Blocks {
-  FunctionOptions options;
-};
-
-void bind_blocks(nb::module_& m) {
-  nb::class_<Division> blocks(m, "Blocks",
-                              "Divides a call along one axis of its outputs. `abreast.dask` is built on it.");
-  nb::class_<Blocks::Piece>(blocks, "Piece", "A range along one axis of a large argument.")
-      .def_ro("input", &Blocks::Piece::input, "The argument's position.")
-      .def_ro("axis", &Blocks::Piece::axis, "The others are needed whole.")
-      .def_ro("start", &Blocks::Piece::start, "The first position.")
-      .def_ro("stop", &Blocks::Piece::stop, "One past the last.");
-  nb::class_<Blocks::Block>(blocks, "Block", "What one block needs.")
-      .def_ro("numbers", &Blocks::Block::numbers, "They tell the function where the block and its pieces lie.")
-      .def_ro("pieces", &Blocks::Block::pieces, "The ranges that it reads.");
-  const auto divide = [](Division* self, const Callable& f, const Arguments& arguments,
-                         const std::vector<std::size_t>& large, int axis) {
-    const std::vector<Tensor> tensors = f.convert(arguments);
-    FunctionOptions options = f.options();
-    options.check_finite = false;  // the checks are in the graph already
-    without_gil([&] { new (self) Division{{f.function(), tensors, large, axis}, options}; });
-  };
-  const auto common = [](const Division& self) {
-    std::vector<Array> arrays;
-    for (const Tensor& argument : self.common_arguments()) arrays.push_back({argument, /*read_only=*/true});
-    return arrays;
-  };
-  blocks
-      .def("__init__", divide, "f"_a, "arguments"_a, "large"_a, "axis"_a = 0,
-           "Of the arguments at the positions `large`, only the type and shape count: see np.broadcast_to.")
-      .def("shapes", &Blocks::shapes, "Of each output of the whole call.")
-      .def("block", &Blocks::block, "start"_a, "stop"_a, Released(), "What is needed for start:stop of the outputs.")
-      .def(
-          "function", [](const Division& self) { return Callable(self.function(), self.options, false); },
-          "Gives a block of each output. It takes `common_arguments()`, the block's numbers, and then its pieces.")
-      .def("common_arguments", common, "Those that are the same for every block.");
 }
 
 bool is_ours(nb::handle frame) {
@@ -302,7 +131,7 @@ bool is_ours(nb::handle frame) {
 
 /// The line of the user's Python that is running, unless this thread is at work without the interpreter.
 std::string current_line() {
-  if (PyGILState_Check() == 0 || PyEval_GetFrame() == nullptr) return "";
+  if (!holds_gil() || PyEval_GetFrame() == nullptr) return "";
   nb::object frame = nb::borrow(reinterpret_cast<PyObject*>(PyEval_GetFrame()));
   while (is_ours(frame) && !frame.attr("f_back").is_none()) frame = frame.attr("f_back");
   const nb::object file = frame.attr("f_code").attr("co_filename");
@@ -319,6 +148,17 @@ void save_either(nb::handle value, const Path& path) {
   without_gil([&] { save(array.tensor, path); });
 }
 
+void export_as_c(nb::handle f, const Path& path, const nb::iterable& examples, const std::string& instruction_set) {
+  const Function& function = function_of("export", f);
+  ExportOptions options = {.instruction_set = instruction_set};
+  for (const nb::handle example : examples) {
+    if (!is_list(example)) throw TypeError("export: each example is a list of arguments, as in examples=[(x, y)]");
+    options.examples.push_back(nb::cast<const Callable&>(f).convert(nb::borrow<nb::args>(nb::tuple(example)),
+                                                                    nb::borrow<nb::kwargs>(nb::dict())));
+  }
+  without_gil([&] { export_function(function, path, options); });
+}
+
 }  // namespace
 
 const Function& function_of(const std::string& op, nb::handle value) {
@@ -330,7 +170,6 @@ const Function& function_of(const std::string& op, nb::handle value) {
 void bind_functions(nb::module_& m) {
   bind_shared(m);
   bind_callable(m);
-  bind_blocks(m);
   def_with_options(m, "_function", compiled, "See abreast/_functions.py.", "inputs"_a, "outputs"_a);
   def_with_options(m, "load_function", loaded,
                    "From what `save` wrote, with the options of `function`. A call gives a list.\n\n"
@@ -345,6 +184,14 @@ void bind_functions(nb::module_& m) {
       },
       "function"_a, nb::sig("def to_text(function: Function) -> str"), "What `save` would write.");
   m.def("save", save_either, "value"_a, "path"_a, "Writes a Function as IR text, or an array as a .npy file.");
+  m.def("export_function", export_as_c, "function"_a, "path"_a, nb::kw_only(), "examples"_a = nb::tuple(),
+        "instruction_set"_a = "native",
+        nb::sig("def export_function(function: Function, path: str | os.PathLike[str], *, examples: "
+                "collections.abc.Iterable[collections.abc.Sequence[typing.Any]] = (), instruction_set: str = 'native') "
+                "-> None"),
+        "For the path 'folder/filter', writes the C header folder/filter.h and the library folder/libfilter.a.\n\n"
+        "examples: lists of arguments. The library serves all lengths, and has code tuned for lengths like these.\n"
+        "instruction_set: 'native', which is this machine's, or such as 'x86-64-v3'.");
   m.def(
       "record_source_lines", [](bool on) { record_source_lines(on, current_line); }, "on"_a = true,
       "From now on, each op remembers the line of Python that built it, for errors and `explain` to report.");

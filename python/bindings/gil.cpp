@@ -38,6 +38,15 @@ void sleep_until_exit() {
   while (true) pause();
 }
 
+bool holds_gil() {
+#if PY_VERSION_HEX >= 0x030C0000
+  // The stable ABI has no plainer test. There is a dictionary only while the thread has the interpreter.
+  return PyThreadState_GetDict() != nullptr;
+#else
+  return PyGILState_Check() != 0;
+#endif
+}
+
 void GilReleased::release() {
   ++at_work;
   state_ = PyEval_SaveThread();

@@ -7,12 +7,18 @@
 #include <cxxabi.h>
 #include <nanobind/nanobind.h>
 
+#include <optional>
+
+#include "ctrl_c.h"
+
 namespace abreast::python {
 
 /// Makes the process's exit safe for threads that are still in a call. Once, at import.
 void guard_exit();
 
 [[noreturn]] void sleep_until_exit();
+
+bool holds_gil();
 
 /// What `work` returns. For work that asks for the GIL, as running any code of Python's may.
 template <class Work>
@@ -51,11 +57,26 @@ class GilReleased {
   PyThreadState* state_ = nullptr;
 };
 
-/// What `work` returns. Other Python threads run meanwhile.
-template <class Work>
-auto without_gil(const Work& work) {
-  const GilReleased released;
-  return work();
+/// What `work` returns. Other Python threads run meanwhile. Ctrl-C stops it; if Python's handler then raises nothing,
+/// it starts again, and otherwise `abandon` is called, with every wait of its own interrupted.
+template <class Work, class Abandon = void (*)()>
+auto without_gil(const Work& work, const Abandon& abandon = [] {}) {
+  for (;;) {
+    std::optional<Interruptible> interruptible;
+    if (const std::atomic<bool>* pressed = watch_for_ctrl_c()) interruptible.emplace(*pressed);
+    if (entering_python(PyErr_CheckSignals) != 0) {
+      const nanobind::python_error raised;
+      const std::atomic<bool> stop = true;
+      const Interruptible stopped(stop);
+      abandon();
+      throw raised;  // NOLINT(misc-throw-by-value-catch-by-reference): it is taken from Python before other work
+    }
+    try {
+      const GilReleased released;
+      return work();
+    } catch (const Interrupted&) {  // NOLINT(bugprone-empty-catch): the next turn runs the handler
+    }
+  }
 }
 
 }  // namespace abreast::python

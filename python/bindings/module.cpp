@@ -55,6 +55,7 @@ NB_MODULE(_core, m) {
   m.attr("__version__") = ABREAST_VERSION;
   import_numpy();
   guard_exit();
+  note_main_thread();
   abreast::detail::look_for_wheels_in(package_folders());
   nb::register_exception_translator(translate);
   // Objects that a user's globals or threads still hold at exit are no fault.
@@ -73,5 +74,7 @@ NB_MODULE(_core, m) {
   bind_complex(m);
   bind_measures(m);
   bind_functions(m);
+  bind_dividing(m);
   bind_callbacks(m);
+  bind_foreign_calls(m);
 }

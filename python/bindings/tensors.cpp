@@ -32,8 +32,9 @@ void bind_device(nb::module_& m) {
       .def_prop_ro("index", &Device::index, "A GPU's number.")
       .def_prop_ro("name", &Device::name, "What `named` takes.")
       .def("available", &Device::available, "Whether a function can run there.")
-      .def("synchronize", &Device::synchronize, nb::call_guard<GilReleased>(),
-           "Waits for all work given to the device so far.")
+      .def(
+          "synchronize", [](Device device) { without_gil([&] { device.synchronize(); }); },
+          "Waits for all work given to the device so far.")
       .def("__eq__", [](Device a, nb::handle b) { return nb::isinstance<Device>(b) && a == nb::cast<Device>(b); })
       .def("__hash__", [](Device device) { return nb::hash(nb::cast(device.name())); })
       .def("__str__", &Device::name)

@@ -1,4 +1,6 @@
+import contextlib
 import os
+import signal
 
 import dask
 import dask.array as da
@@ -8,7 +10,7 @@ from distributed import Client, LocalCluster
 from numpy.lib.stride_tricks import sliding_window_view
 
 import abreast as ab
-from abreast.dask import map_blocks
+from abreast.dask import bind, map_blocks
 
 DATA = np.random.default_rng(0).normal(size=(6, 200))
 X, x = ab.matrix("X"), ab.vector("x")
@@ -18,6 +20,15 @@ X, x = ab.matrix("X"), ab.vector("x")
 def in_this_thread():
     with dask.config.set(scheduler="synchronous"):
         yield
+
+
+@contextlib.contextmanager
+def two_workers():
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(processes=True, **options) as cluster, Client(cluster) as client:
+        client.wait_for_workers(2)
+        with dask.config.set(scheduler=client):
+            yield client
 
 
 def gram(i):
@@ -33,9 +44,7 @@ def test_two_worker_processes_share_a_windowed_loop():
     f = ab.function([X], ab.map(gram, ab.arange(X.shape[1] - 2)), device="cpu", threads=1)
     sums = map_blocks(f, da.from_array(DATA, chunks=(4, 25)))
     assert sums.numblocks == (8,)
-    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(processes=True, **options) as cluster, Client(cluster) as client:
-        client.wait_for_workers(2)
+    with two_workers() as client:
         processes = client.run(os.getpid)
         assert len({os.getpid(), *processes.values()}) == 3
         halves = [
@@ -87,7 +96,7 @@ def test_data_need_not_fit_in_memory():
 
 def test_what_cannot_be_divided_is_refused():
     data, starts = da.from_array(DATA[0], 50), ab.vector("starts", ab.i64)
-    for outputs in [ab.scan(lambda a, h: ab.tanh(a + h), x, 0), x - x.mean()]:
+    for outputs in [ab.sort(x), ab.median(x), ab.grad(ab.scan(lambda a, h: ab.tanh(a + h), x, 0.0)[-1], x)]:
         with pytest.raises(ab.Error, match='would need all of "x"'):
             map_blocks(ab.function([x], outputs), data)
     with pytest.raises(ab.Error, match='depend on the values of "starts"'):
@@ -98,3 +107,119 @@ def test_what_cannot_be_divided_is_refused():
         map_blocks(ab.function([x], x), data[data > 0])
     with pytest.raises(IndexError, match="200"):
         map_blocks(ab.function([x, starts], ab.map(lambda i: x[i], starts)), data, [0, 200]).compute()
+
+
+def hierarchical_regression(**options):
+    """Its log-likelihood and gradients, and data for it."""
+    y, group, w, offsets = ab.vector("y"), ab.vector("group", ab.i64), ab.vector("w"), ab.vector("offsets")
+    z = X @ w + offsets[group]
+    total = (y * z - ab.softplus(z)).sum() - (w**2).sum()
+    f = ab.function([X, y, group, w, offsets], [total, *ab.grad(total, [w, offsets])], **options)
+    rng = np.random.default_rng(1)
+    return f, [rng.normal(size=(1000, 4)), rng.integers(0, 2, 1000) * 1.0, rng.integers(0, 7, 1000)]
+
+
+def assert_same(actual, expected):
+    for got, wanted in zip(actual, expected, strict=True):
+        np.testing.assert_allclose(got, wanted, rtol=1e-11, strict=True)
+
+
+def test_a_likelihood_and_its_gradients_add_up_across_blocks():
+    f, data = hierarchical_regression()
+    point = np.linspace(-1, 1, 4), np.linspace(0, 1, 7)
+    arrays = da.from_array(data[0], (300, 2)), da.from_array(data[1], 128), da.from_array(data[2], 1000)
+    assert_same(dask.compute(*map_blocks(f, *arrays, *point)), f(*data, *point))
+
+
+def series_likelihood(rate):
+    def of_series(series):
+        levels = ab.scan(lambda a, h: ab.tanh(rate * h + a), series, 0.0)
+        return (levels**2).sum()
+
+    total = ab.map(of_series, X.T).sum()
+    return [total, ab.grad(total, rate)]
+
+
+OVER_ALL_BLOCKS = {
+    "reductions": lambda r: [X.max(), X.var(1), X[0].argmax(), ab.logsumexp(r * X)],
+    "two passes": lambda r: [X - X.mean(), r * X[0]],
+    "a total within a gradient": lambda r: [ab.grad(ab.log(ab.exp(r * X).sum()), r)],
+    "a map of scans": series_likelihood,
+    "a scan across the blocks": lambda r: [(s := ab.scan(lambda a, h: ab.tanh(r * h + a), X.T, ab.zeros(6))), s.sum()],
+    "running sums": lambda r: [X.cumsum(1), X.shape[1] * r],
+}
+
+
+@pytest.mark.parametrize("name", OVER_ALL_BLOCKS)
+def test_outputs_may_need_every_block(name):
+    rate = ab.scalar("rate")
+    f = ab.function([X, rate], OVER_ALL_BLOCKS[name](rate))
+    assert_same(dask.compute(*map_blocks(f, da.from_array(DATA, (6, 64)), 0.7, axis=1)), f(DATA, 0.7))
+
+
+def test_a_sum_of_nothing_is_zero():
+    assert map_blocks(ab.function([x], x.sum()), da.zeros(0)).compute() == 0
+
+
+def test_bound_data_is_loaded_once():
+    loads = []
+
+    def load(block_id):
+        loads.append(block_id)
+        return DATA[0, 50 * block_id[0] :][:50]
+
+    width = ab.scalar("width", ab.i64)
+    f = ab.function([x, width], ab.map(lambda i: x[i : i + width].max(), ab.arange(x.size - width + 1)).sum())
+    total = bind(f, x=da.map_blocks(load, chunks=((50,) * 4,), meta=np.empty(0)))
+    for _ in range(3):
+        assert np.isclose(total(5), f(DATA[0], 5))
+    assert len(loads) == 4
+    assert np.isclose(total(60), f(DATA[0], 60))
+    with pytest.raises(TypeError, match=r"takes \(width\), but was given 2"):
+        total(1, 2)
+    with pytest.raises(TypeError, match="y must be a Dask array for one of the inputs x, width"):
+        bind(f, y=da.zeros(3))
+    with pytest.raises(ab.Error, match='would not see "scale" change'):
+        bind(ab.function([x], x.sum() * ab.shared(2.0, "scale")), x=da.zeros(3))
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_a_cluster_keeps_the_data_and_outlives_a_worker(device, tmp_path):
+    if not ab.Device.named(device).available():
+        pytest.skip("no GPU")
+    f, data = hierarchical_regression(device=device, threads=1)
+    point = np.linspace(-1, 1, 4), np.linspace(0, 1, 7)
+    loads, verdict = tmp_path / "loads", tmp_path / "dies"
+
+    def load(block_id):
+        with loads.open("a") as log:
+            log.write("x")
+        return data[0][100 * block_id[0] :][:100]
+
+    def die_in_the_next_block():
+        from abreast.dask._pieces import Program
+
+        def run(*_):
+            verdict.touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+
+        Program.run = run
+
+    def devices_of_pieces(dask_worker):
+        return [str(x.tensor.device.kind) for x in dask_worker.data.values() if hasattr(x, "tensor")]
+
+    with two_workers() as client:
+        rows = da.map_blocks(load, chunks=((100,) * 10, (4,)), meta=np.empty((0, 0)))
+        logp = bind(f, X=rows, y=da.from_array(data[1], 100), group=da.from_array(data[2], 100))
+        first = logp(*point)
+        assert_same(first, f(*data, *point))
+        assert_same(logp(-point[0], point[1]), f(*data, -point[0], point[1]))
+        assert loads.read_text() == "x" * 10
+        held = client.run(devices_of_pieces)
+        assert {kind for kinds in held.values() for kind in kinds} == {device}
+
+        client.run(die_in_the_next_block, workers=[max(held, key=lambda worker: len(held[worker]))])
+        for again, before in zip(logp(*point), first, strict=True):
+            np.testing.assert_array_equal(again, before)
+        assert verdict.exists()
+        assert len(loads.read_text()) > 10

@@ -186,3 +186,17 @@ def test_reports_and_timing():
 def test_profilers_must_nest():
     with ab.Profiler() as outer, ab.Profiler(), pytest.raises(ab.Error, match="after those begun inside it"):
         outer.__exit__()
+
+
+def test_a_function_can_be_applied_to_expressions():
+    x, z, rows = ab.vector("x"), ab.scalar("z", ab.c128), ab.matrix("rows")
+    inner = ab.from_text(ab.to_text(ab.function([x, z], [x.cumsum()[-1] * x.size, z * 1j])))
+    totals = ab.map(lambda row: inner.apply(row, 2)[0], rows)
+    outer = ab.function([rows, z], [totals, ab.grad(totals.sum(), rows), inner.apply(rows[0], z)[1]])
+    assert [result.tolist() for result in outer([[1, 2], [3, 4]], 1j)] == [[6, 14], [[2, 2], [2, 2]], -1]
+    assert ab.function([z], ab.grad(inner.apply([1.0], z)[1].real, z))(2) == -1j
+    with pytest.raises(ab.ShapeError, match='the argument for "x" has shape'):
+        inner.apply(rows, z)
+    count = ab.shared(0)
+    with pytest.raises(ab.Error, match="with updates cannot be applied"):
+        ab.function([], [], updates={count: count + 1}).apply()

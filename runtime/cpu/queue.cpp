@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "ir/interruption.h"
 #include "runtime/cpu/blas.h"
 #include "runtime/cpu/fourier.h"
 #include "runtime/parallel.h"
@@ -10,10 +11,11 @@
 namespace abreast::runtime::cpu {
 namespace {
 
-void run_blocks(const Launch& launch, Status& status, std::int64_t first, std::int64_t end) {
+void run_blocks(const Launch& launch, Status& status, const std::atomic<bool>& stop, std::int64_t first,
+                std::int64_t end) {
   const auto run = [&](const Buffer& shared) {
     reinterpret_cast<HostEntry>(launch.entry)(launch.buffers.data(), launch.scalars.data(), status.words.data(),
-                                              shared.as<std::byte>(), first, end, launch.blocks);
+                                              shared.as<std::byte>(), first, end, launch.blocks, &stop);
   };
   const auto allocate = [&] { return host_processor().allocate("kernel", u8, std::array{launch.shared_bytes}); };
   if (launch.shared_bytes == 0) return run(Buffer());
@@ -36,12 +38,14 @@ void HostQueue::zero(void* data, std::size_t bytes) {
 }
 
 void HostQueue::launch(const Launch& launch) {
+  const std::atomic<bool>& stop = ir::stop_flag();
   if (launch.blocks / 2 < launch.grain || threads_ == 1) {
-    run_blocks(launch, status_, 0, launch.blocks);
+    run_blocks(launch, status_, stop, 0, launch.blocks);
   } else {
     parallel_for(launch.blocks, launch.grain, threads_,
-                 [&](std::int64_t first, std::int64_t end) { run_blocks(launch, status_, first, end); });
+                 [&](std::int64_t first, std::int64_t end) { run_blocks(launch, status_, stop, first, end); });
   }
+  if (stop) throw Interrupted();
   status_.check(failures_);
 }
 

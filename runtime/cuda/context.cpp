@@ -1,5 +1,10 @@
 #include "runtime/cuda/context.h"
 
+#include <chrono>
+#include <thread>
+
+#include "ir/interruption.h"
+
 namespace abreast::runtime::cuda {
 
 Context::Scope::Scope(const Context& context) : api_(driver()) {
@@ -27,6 +32,17 @@ void Context::synchronise() {
   check(driver().synchronise_stream(main_stream), "waiting for the GPU");
   std::uint64_t seen = finished_;
   while (seen < issued && !finished_.compare_exchange_weak(seen, issued)) {
+  }
+}
+
+void Context::await_unless_interrupted() {
+  using namespace std::chrono_literals;
+  if (!ir::is_interruptible()) return;
+  // It spins, as the driver would, until a nap is a small part of the wait.
+  const auto spins_until = std::chrono::steady_clock::now() + 20ms;
+  while (driver().query_stream(main_stream) == not_ready) {
+    ir::heed_interruption();
+    if (std::chrono::steady_clock::now() > spins_until) std::this_thread::sleep_for(100us);
   }
 }
 

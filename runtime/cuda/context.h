@@ -35,6 +35,8 @@ class Context {
   /// Whether a `synchronise` has seen that work finish.
   bool has_finished(std::uint64_t ticket) const { return ticket <= finished_; }
   void synchronise();
+  /// The driver's own waits cannot be interrupted, so one that may be long comes after this.
+  static void await_unless_interrupted();
 
   /// Gives something back to the driver once no work can be using it. A driver that has failed, has shut down or was
   /// left behind by a fork has nothing to take back.

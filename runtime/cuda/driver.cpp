@@ -45,6 +45,7 @@ Driver bind_driver() {
   library.bind(api.launch, "cuLaunchKernel");
   library.bind(api.launch_cooperatively, "cuLaunchCooperativeKernel");
   library.bind(api.create_stream, "cuStreamCreate");
+  library.bind(api.query_stream, "cuStreamQuery");
   library.bind(api.synchronise_stream, "cuStreamSynchronize");
   library.bind(api.stream_wait, "cuStreamWaitEvent");
   library.bind(api.create_event, "cuEventCreate");

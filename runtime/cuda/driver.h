@@ -16,7 +16,7 @@ using EventHandle = struct OpaqueEvent*;
 using Graph = struct OpaqueGraph*;
 using GraphExec = struct OpaqueGraphExec*;
 
-inline constexpr Result success = 0, out_of_memory = 2;
+inline constexpr Result success = 0, out_of_memory = 2, not_ready = 600;
 
 /// All work goes to the default stream, as that of most CUDA programs and of PyTorch does. So it is ordered with
 /// theirs, and memory can be reused as soon as the last work on it has been issued.
@@ -68,6 +68,7 @@ struct Driver {
                                  Stream stream, void** parameters);
 
   Result (*create_stream)(Stream* stream, unsigned flags);
+  Result (*query_stream)(Stream stream);
   Result (*synchronise_stream)(Stream stream);
   Result (*stream_wait)(Stream stream, EventHandle event, unsigned flags);
   Result (*create_event)(EventHandle* event, unsigned flags);

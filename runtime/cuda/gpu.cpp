@@ -124,6 +124,7 @@ void Gpu::download(void* to, const void* from, std::size_t bytes) {
   if (bytes == 0) return;
   const Context::Scope scope(context_);
   const Span span(Event::Kind::to_host, "to host", static_cast<std::int64_t>(bytes));
+  Context::await_unless_interrupted();
   staging_->download(to, from, bytes);
   context_.synchronise();
 }
@@ -140,6 +141,7 @@ void Gpu::zero(void* data, std::size_t bytes) {
 
 void Gpu::synchronise() {
   const Context::Scope scope(context_);
+  Context::await_unless_interrupted();
   context_.synchronise();
 }
 

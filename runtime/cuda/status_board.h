@@ -52,6 +52,7 @@ class GpuOutcome final : public Outcome {
 
   bool succeeded() const override { return finished() && !record_->failed(); }
   bool failed() const override { return finished() && record_->failed(); }
+  bool has_reported() const override { return record_->failed(); }
   void check() const override { record_->check(*failures_); }
 
  private:

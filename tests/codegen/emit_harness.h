@@ -15,6 +15,7 @@
 
 #include "codegen/backend.h"
 #include "ir/failure.h"
+#include "ir/interruption.h"
 
 namespace abreast::codegen::emit_test {
 
@@ -204,7 +205,7 @@ class Program {
     const Memory shared(u8, 1 << 16);
     const std::int64_t blocks = (steps + threads_ - 1) / threads_;
     Status status{};
-    code_.entry(buffers.data(), scalars.data(), status.data(), shared.data(), 0, blocks, blocks);
+    code_.entry(buffers.data(), scalars.data(), status.data(), shared.data(), 0, blocks, blocks, &ir::stop_flag());
     return status;
   }
 

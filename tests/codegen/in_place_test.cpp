@@ -172,7 +172,9 @@ TEST_P(InPlace, AnInnerLoopReadsARowOrAColumnOfTheTableAsItWasBefore) {
   for (const Schedule schedule : schedules()) {
     const Compiled f = checked({X, places}, {foldl(step, {.sequences = {places}, .outputs_info = {X}})},
                                {random_tensor({140, 150}), random_places({20, 2})}, {.schedule = schedule});
-    if (schedule != Schedule::device) EXPECT_THAT(f.function().explain(), Not(HasSubstr("copies")));
+    if (schedule != Schedule::device) {
+      EXPECT_THAT(f.function().explain(), Not(HasSubstr("copies")));
+    }
   }
 }
 

@@ -1,4 +1,6 @@
 // Sequential loops over tensors that no one group of lanes holds: recurrent networks, solvers and stencils.
+#include <algorithm>
+
 #include "tests/fuzz/generator.h"
 
 namespace abreast::fuzz {

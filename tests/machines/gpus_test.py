@@ -177,3 +177,26 @@ def test_a_call_leaves_the_threads_context_as_it_was(machine):
             assert current.value == context
         """,
     )
+
+
+def test_ctrl_c_returns_from_a_wait_for_a_gpu_that_is_never_done(machine):
+    machine.install_driver()
+    machine.install_cuda()
+    printed = machine.python(
+        PROGRAM,
+        """
+        import signal, threading
+        calls, x = ab.shared(np.zeros(2)), ab.vector("x")
+        f = ab.function([x], x + 1, updates={calls: calls + x}, device="cuda")
+        f.compile(np.ones(2))
+        calls.set([3, 4])
+        os.environ["STAND_IN_BUSY"] = "1"
+        try:
+            threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()
+            f(np.ones(2))
+        except KeyboardInterrupt:
+            del os.environ["STAND_IN_BUSY"]
+            print(calls.get().numpy(), f(np.ones(2)).shape)
+        """,
+    )
+    assert printed == "[3. 4.] (2,)\n"

@@ -20,7 +20,8 @@ struct TestKernel {
 #define KERNEL(...)                                                                                            \
   TestKernel {                                                                                                 \
     #__VA_ARGS__, [](void* const* buffers, const std::int64_t* scalars, [[maybe_unused]] std::int64_t* status, \
-                     std::byte* memory, std::int64_t first, std::int64_t end, std::int64_t /*blocks*/) {       \
+                     std::byte* memory, std::int64_t first, std::int64_t end, std::int64_t /*blocks*/,         \
+                     const std::atomic<bool>* /*stop*/) {                                                      \
       auto* to = static_cast<double*>(buffers[0]);                                                             \
       const auto* from = static_cast<const double*>(buffers[1]);                                               \
       [[maybe_unused]] auto* local = reinterpret_cast<double*>(memory);                                        \

@@ -115,3 +115,11 @@ def test_reports():
     assert {"compile", "kernel"} <= {
         event["cat"] for event in json.loads(Path("trace.json").read_text())["traceEvents"]
     }
+
+
+def test_export_writes_a_header_and_a_library():
+    needs_cpu()
+    tool("export", *ARGUMENTS, "-o", "recurrence")
+    assert "int recurrence_call(" in Path("recurrence.h").read_text()
+    assert Path("librecurrence.a").read_bytes().startswith(b"!<arch>")
+    assert "no instruction set" in tool("export", RECURRENCE, "-o", "r", "--instruction-set", "z80", status=1)

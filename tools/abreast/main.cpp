@@ -20,7 +20,7 @@ namespace {
 constexpr int failed = 1, misused = 2;
 
 struct Arguments {
-  std::string function, device = "auto", form, trace;
+  std::string function, device = "auto", form, trace, library, instruction_set = ExportOptions().instruction_set;
   std::vector<std::string> inputs, outputs, passes;
   FunctionOptions options;
   int repeats = 20;
@@ -101,6 +101,14 @@ void profile(const Arguments& arguments) {
                            timing.median * 1e3, arguments.repeats, timing.least * 1e3);
 }
 
+void export_library(Arguments arguments) {
+  arguments.device = "cpu";
+  const auto [function, inputs] = load(arguments);
+  ExportOptions options = {.instruction_set = arguments.instruction_set};
+  if (!inputs.empty()) options.examples.push_back(inputs);
+  export_function(function, arguments.library, options);
+}
+
 CLI::App* add_function_command(CLI::App& app, Arguments& arguments, const std::string& name, const std::string& purpose,
                                const std::function<void(const Arguments&)>& action) {
   CLI::App* command = app.add_subcommand(name, purpose);
@@ -140,6 +148,9 @@ void add_commands(CLI::App& app, Arguments& arguments) {
   CLI::App* profiling = add("profile", "Show where a call's time goes", profile);
   profiling->add_option("--trace", arguments.trace, "Also write a Chrome trace to this file");
   profiling->add_option("--repeats", arguments.repeats, "Warm calls to time")->check(CLI::PositiveNumber);
+  CLI::App* exporting = add("export", "Write a C header and a library, tuned for the inputs if any", export_library);
+  exporting->add_option("-o,--output", arguments.library, "FOLDER/NAME, for NAME.h and libNAME.a")->required();
+  exporting->add_option("--instruction-set", arguments.instruction_set, "native, or such as x86-64-v3");
 
   app.add_subcommand("doctor", "List devices and libraries, and what is missing")->callback([] {
     std::cout << diagnose();

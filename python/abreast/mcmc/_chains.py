@@ -189,7 +189,13 @@ class Chains:
 
     def advance(self, orders: Orders) -> Kept:
         """Gives Tensors, so that only what is read leaves the device."""
-        arguments: list[Any] = [self._seeds, self.scale, self._target_accept, np.array(orders), *flatten(self._state)[0]]
+        arguments: list[Any] = [
+            self._seeds,
+            self.scale,
+            self._target_accept,
+            np.array(orders),
+            *flatten(self._state)[0],
+        ]
         results = iter(self.function.call(arguments))
         self._state = self._structure.rebuild(results)
         return Kept(*results)

@@ -220,7 +220,9 @@ def sample(
     times.append(time.perf_counter())
 
     reports, *leaves = rows.arrays()
-    stats: dict[str, np.ndarray] = {name: reports[..., k].astype(dtype) for k, (name, dtype) in enumerate(STATISTICS.items())}
+    stats: dict[str, np.ndarray] = {
+        name: reports[..., k].astype(dtype) for k, (name, dtype) in enumerate(STATISTICS.items())
+    }
     stats["tree_depth"] = np.frexp(stats["n_steps"])[1].astype(np.int64)
     seconds = dict(zip(("compile", "tune", "sample"), np.diff(times).tolist(), strict=True))
     return Samples(structure.rebuild(leaves), stats, seconds, running.function)

@@ -104,6 +104,7 @@ int cuModuleLoadData(void** module, const char* image) {
   return major <= setting("STAND_IN_CUDA") / 1000 && wanted == architecture(context - 1) ? SUCCESS : BAD_IMAGE;
 }
 
+int cuStreamQuery(void) { return getenv("STAND_IN_BUSY") ? 600 : IN_CONTEXT(SUCCESS); }
 int cuFuncGetAttribute(int* value) { return *value = 0, IN_CONTEXT(SUCCESS); }
 int cuEventElapsedTime(float* milliseconds) { return *milliseconds = 1, IN_CONTEXT(SUCCESS); }
 int cuStreamEndCapture(void* stream, void** graph) { return *graph = (void*)1, IN_CONTEXT(SUCCESS); }
