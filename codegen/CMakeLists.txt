@@ -28,7 +28,8 @@ if(ABREAST_LLVM)
   if(ABREAST_STATIC_LLVM)
     ask_llvm(llvm_libraries --link-static --libfiles --system-libs orcjit native passes irreader object)
     # Hidden, so that it cannot clash with another LLVM in the process.
-    target_link_options(abreast PRIVATE LINKER:--exclude-libs,ALL LINKER:--as-needed LINKER:--gc-sections)
+    target_link_options(abreast PRIVATE LINKER:--exclude-libs,ALL LINKER:-Bsymbolic LINKER:--as-needed
+                                        LINKER:--gc-sections)
   else()
     ask_llvm(llvm_libraries --link-shared --libfiles)
   endif()

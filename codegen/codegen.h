@@ -37,7 +37,7 @@ struct Call {
   ir::Values inputs;
   std::span<const runtime::ArgumentSlots> arguments;
   std::span<const std::int64_t> slots;
-  /// Those whose values may not be assumed, so that no guard is over them.
+  /// Those whose values may not be assumed. One that is positive in `slots` is guarded to be at least that.
   std::set<int> open_slots = {};
   /// All arguments are dense, by rows, whatever the slots say.
   bool is_dense = false;

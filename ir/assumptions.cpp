@@ -5,6 +5,20 @@
 #include "ir/size_evaluate.h"
 
 namespace abreast::ir {
+namespace {
+
+/// With each symbol counted from the least value that a guard of the form `symbol - least` allows it.
+Size from_least_values(const Size& size, const std::vector<Size>& guards) {
+  return size.substitute([&](const Symbol& symbol) -> std::optional<Size> {
+    for (const Size& guard : guards) {
+      if (guard.terms().size() != 1 || !guard.depends_on(symbol) || guard - guard.offset() != Size(symbol)) continue;
+      return Size(Symbol{symbol.id, /*nonnegative=*/true, symbol.owner}) - guard.offset();
+    }
+    return std::nullopt;
+  });
+}
+
+}  // namespace
 
 void Assumptions::suppose(const Symbol& symbol, std::int64_t value) { values_[symbol.id] = value; }
 
@@ -19,7 +33,12 @@ bool Assumptions::at_most(const Size& a, const Size& b) {
   const Size slack = b - a;
   if (slack.is_nonnegative()) return true;
   const std::optional<std::int64_t> value = estimate(slack);
-  if (!value) return false;
+  if (!value) {
+    // The lengths of an exported function have no values, but may be guarded from the start.
+    const auto is_open = [&](const Symbol& symbol) { return !values_.contains(symbol.id); };
+    const bool has_open_guard = !guards_.empty() && std::ranges::any_of(guards_.front().symbols(), is_open);
+    return has_open_guard && from_least_values(slack, guards_).is_nonnegative();
+  }
   add_guard(*value >= 0 ? slack : -slack - 1);
   return *value >= 0;
 }

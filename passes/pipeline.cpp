@@ -20,6 +20,7 @@
 #include "passes/loops/report_sequential.h"
 #include "passes/loops/split_loops.h"
 #include "passes/loops/stack_slots.h"
+#include "passes/loops/summed_products.h"
 #include "passes/loops/version_windows.h"
 #include "passes/lower/drop_stop_gradient.h"
 #include "passes/lower/lower_argsort.h"
@@ -106,6 +107,8 @@ constexpr Pass specialising[] = {
     {"version_windows", version_windows, loops},
     {"pin_extents", pin_extents},
     {"narrow_histories", narrow_histories, loops},
+    {"sum_products", sum_products_in_maps, loops},
+    {"sum_products", sum_products_in_mapped_loops, loops},
     {"speculate", sum_for_speculation, loops},
     {"speculate", speculate, loops},
     {"bound_histories", bound_histories, may_stop_early},

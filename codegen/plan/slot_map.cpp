@@ -55,7 +55,11 @@ std::vector<runtime::ArgumentSlots> argument_slots(const ir::Program& program) {
 ir::Assumptions assumptions_for(const Call& call) {
   ir::Assumptions assumptions;
   for_each_measure(call, [&](const ir::Symbol& symbol, int slot) {
-    if (call.knows(slot)) assumptions.suppose(symbol, call.slots[slot]);
+    if (call.knows(slot)) {
+      assumptions.suppose(symbol, call.slots[slot]);
+    } else if (call.slots[slot] > 0) {
+      assumptions.add_guard(Size(symbol) - call.slots[slot]);
+    }
   });
   return assumptions;
 }

@@ -1,5 +1,6 @@
-// A library has three kinds of plan, tried in this order: one for each example's class of sizes, as a compiled function
-// would use; one for its short lengths with any long ones; and one that assumes nothing.
+// A library's plans assume less and less, and are tried in that order. For each example there is one for its class of
+// sizes, as a compiled function would use, and two for its short lengths with any others: long ones, or any at all. The
+// last plan assumes nothing.
 #include "abreast/export.h"
 
 #include <algorithm>
@@ -26,6 +27,8 @@ using standalone::Argument;
 constexpr std::string_view op = "export";
 /// Lengths up to this shape a kernel's code, as the order of a step's matrices does.
 constexpr std::int64_t short_length = 64;
+/// A loop this long has its invariant and its heavy work taken out.
+constexpr std::int64_t long_length = 32;
 
 std::string checked_name(const std::filesystem::path& path) {
   std::string name = path.filename();
@@ -36,6 +39,9 @@ std::string checked_name(const std::filesystem::path& path) {
   }
   return name;
 }
+
+/// The values that are known.
+using Slots = std::vector<std::optional<std::int64_t>>;
 
 class Exporter {
  public:
@@ -60,21 +66,23 @@ class Exporter {
     arguments.insert(arguments.end(), variables_.begin(), variables_.end());
     const SlotValues example(layout_, arguments, Device::cpu());
     const std::span<const std::int64_t> slots = example.values();
-    add_plan(slots, [](int /*slot*/) { return true; });
-    add_plan(slots, [&](int slot) { return slots[slot] <= short_length; });
+    add_plan(Slots(slots.begin(), slots.end()), 0);
+    Slots short_ones;
+    for (const std::int64_t value : slots)
+      short_ones.push_back(value <= short_length ? std::optional(value) : std::nullopt);
+    for (const std::int64_t least : {long_length, std::int64_t{0}}) add_plan(short_ones, least);
   }
 
-  /// Adds the plan for all other calls.
+  /// Adds the plans for all other calls.
   const standalone::Library& finish() {
-    std::vector<std::int64_t> slots(slot_count());
-    std::set<int> fixed;
+    Slots slots(slot_count());
     for (const Argument& argument : library_.arguments) {
       for (int axis = 0; argument.value && axis < argument.slots.rank; ++axis) {
         slots[argument.slots.extent(axis)] = argument.value->shape[axis];
-        fixed.insert(argument.slots.extent(axis));
       }
     }
-    if (!add_plan(slots, [&](int slot) { return fixed.contains(slot); })) {
+    if (library_.plans.empty()) add_plan(slots, long_length);
+    if (!add_plan(slots, 0)) {
       fail<Error>(op,
                   "the size of an output or a temporary depends on the values of the inputs, as with a mask or the "
                   "history of a loop with `until`, so a caller could not provide the memory");
@@ -121,14 +129,15 @@ class Exporter {
     argument.shape.assign(argument.value->shape.begin(), argument.value->shape.end());
   }
 
-  /// False if the plan's memory depends on data.
-  bool add_plan(std::span<const std::int64_t> slots, const std::function<bool(int slot)>& is_known) {
-    codegen::Call call = {program_.inputs, layout_, slots};
-    call.is_dense = true;
+  /// For calls whose other lengths are at least `least`. False if the plan's memory depends on data.
+  bool add_plan(const Slots& known, std::int64_t least) {
+    std::vector<std::int64_t> slots(known.size());
+    codegen::Call call = {.inputs = program_.inputs, .arguments = layout_, .slots = slots, .is_dense = true};
     for (const runtime::ArgumentSlots& argument : layout_) {
       for (int slot = argument.first; slot < argument.end(); ++slot) {
         const bool is_address = slot == argument.detail() && !argument.by_value;
-        if (is_address || !is_known(slot)) call.open_slots.insert(slot);
+        if (is_address || !known[slot]) call.open_slots.insert(slot);
+        slots[slot] = is_address ? 0 : known[slot].value_or(least);
       }
     }
     // The chunks of a long recurrence may be sized by how its attempts went.
@@ -151,14 +160,8 @@ class Exporter {
   }
 
   /// The caller's memory for a state cannot grow. `slots` has the variables' lengths.
-  void check_states(std::span<const std::int64_t> slots) const {
-    const auto length_of = [&](const ir::Symbol& slot) -> std::optional<ir::Size> {
-      for (const Argument& argument : library_.arguments) {
-        const auto axis = static_cast<int>(slot.id) - argument.slots.first;
-        if (argument.value && axis >= 0 && axis < argument.slots.rank) return slots[slot.id];
-      }
-      return std::nullopt;
-    };
+  void check_states(const Slots& slots) const {
+    const auto length_of = [&](const ir::Symbol& slot) -> std::optional<ir::Size> { return slots[slot.id]; };
     for (std::size_t k = 0; const Argument& argument : library_.arguments) {
       const std::string& name = names_[k++];
       if (argument.kind != Argument::Kind::State) continue;

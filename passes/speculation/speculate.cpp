@@ -5,9 +5,9 @@
 
 #include "passes/loops/remarks.h"
 #include "passes/loops/step.h"
+#include "passes/loops/summed_products.h"
 #include "passes/speculation/attempts.h"
 #include "passes/speculation/lasting_states.h"
-#include "passes/speculation/summed_products.h"
 
 namespace abreast::passes {
 namespace {

@@ -92,7 +92,16 @@ class _Call:
     def __call__(self, tensors: Sequence[torch.Tensor]) -> Any:
         if torch.is_grad_enabled() and any([x.requires_grad for x in tensors]):
             return _Differentiable.apply(self, *tensors)
-        return _dispatch(self.name, tensors, self.lengths)
+        return self.run(tensors)
+
+    def run(self, tensors: Sequence[torch.Tensor]) -> Any:
+        # The dispatcher takes longer than all the rest, and is needed only by what traces or changes a call.
+        is_direct = not torch._C._len_torch_dispatch_stack() and all(map(_is_plain_memory, tensors))
+        return (_run if is_direct else _dispatch)(self.name, tensors, self.lengths)
+
+
+def _is_plain_memory(x: torch.Tensor) -> bool:
+    return type(x) in _PLAIN and (x.is_cuda or x.is_cpu) and not (x.is_conj() or x.is_neg())
 
 
 class _Differentiable(torch.autograd.Function):
@@ -101,7 +110,7 @@ class _Differentiable(torch.autograd.Function):
         ctx.op = call.op
         ctx.save_for_backward(*tensors)
         ctx.set_materialize_grads(False)
-        return tuple(_dispatch(call.name, tensors, call.lengths))
+        return tuple(call.run(tensors))
 
     @staticmethod
     def backward(ctx: Any, *cotangents: torch.Tensor | None) -> Any:

@@ -1,5 +1,6 @@
 #include "runtime/cuda/places.h"
 
+#include <dlfcn.h>
 #include <fmt/format.h>
 
 #include "abreast/wheels.h"
@@ -15,9 +16,13 @@ std::vector<std::string>& package_folders() {
   return *folders;
 }
 
-/// Python's own, and then those of an active virtual environment, which serve C++ programs too.
+/// Python's own; the one that holds this library's package, for the `abreast` command; and those of an active virtual
+/// environment, which serve C++ programs too.
 std::vector<std::string> all_package_folders() {
   std::vector<std::string> folders = package_folders();
+  if (Dl_info library{}; dladdr(reinterpret_cast<void*>(&package_folders), &library) != 0) {
+    folders.push_back(fs::path(library.dli_fname).lexically_normal().parent_path().parent_path());
+  }
   if (const auto environment = runtime::environment_text("VIRTUAL_ENV")) {
     std::error_code error;
     for (const auto& python : fs::directory_iterator(fs::path(*environment) / "lib", error)) {

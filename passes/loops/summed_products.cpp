@@ -1,9 +1,10 @@
-#include "passes/speculation/summed_products.h"
+#include "passes/loops/summed_products.h"
 
 #include <algorithm>
 #include <unordered_set>
 
 #include "cost/model.h"
+#include "passes/loops/cost.h"
 #include "passes/loops/sketch.h"
 #include "passes/loops/step.h"
 
@@ -85,21 +86,33 @@ std::optional<Program> sum_in_steps(const Program& program, const std::vector<No
   const auto is_sum = [&](const Node* user) {
     return user && terms.of(Value(*std::ranges::lower_bound(nodes, user->id, {}, &Node::id)));
   };
+  const bool is_map = loop->as<op::Loop>()->parallel;
   LoopSketch sketch(*loop);
   Values replaced = ir::results_of(loop);
+  const std::size_t own_results = replaced.size();
   for (const NodePtr& node : nodes) {
     const Value sum(node);
     if (!terms.of(sum) || std::ranges::all_of(uses.of(sum), is_sum)) continue;
+    if (is_map) {
+      replaced.push_back(sum);
+      sketch.outputs.push_back(terms.of(sum));
+      continue;
+    }
     replaced.insert(replaced.begin() + std::ssize(sketch.states), sum);
     const Value so_far = sketch.add_state(ir::zeros(sum.type()), "a sum of products");
     sketch.states.back().next = so_far + terms.of(sum);
   }
-  if (sketch.states.size() == loop->operands.size()) return std::nullopt;
-  const Values results = sketch.build();
+  if (replaced.size() == own_results) return std::nullopt;
+  Values results = sketch.build();
+  for (std::size_t k = own_results; is_map && k < results.size(); ++k) {
+    results[k] = ir::reduce_axes(Monoid::Sum, results[k], {0});
+  }
   ir::Substitution replacements;
   for (std::size_t k = 0; k < results.size(); ++k) replacements.emplace(replaced[k], results[k]);
   return redirect(program, replacements);
 }
+
+bool is_recurrence(const Node& node) { return node.as<op::Loop>() && !node.as<op::Loop>()->states.empty(); }
 
 }  // namespace
 
@@ -113,6 +126,23 @@ Program sum_products_in_steps(const Program& program, const std::function<bool(c
     if (std::ranges::count(nodes, *loop) > 0) result = sum_in_steps(result, nodes, *loop).value_or(result);
   }
   return result;
+}
+
+Program sum_products_in_maps(const Program& program) {
+  std::unordered_set<ir::Binder> around_recurrences;
+  for (const NodePtr& node : ir::reachable(program.outputs)) {
+    if (is_recurrence(*node)) around_recurrences.insert(node->open_binders.begin(), node->open_binders.end());
+  }
+  return sum_products_in_steps(program, [&](const NodePtr& node) {
+    return node->as<op::Loop>()->parallel && around_recurrences.contains(node->as<op::Loop>()->binder());
+  });
+}
+
+Program sum_products_in_mapped_loops(const Program& program) {
+  const LoopNest nest(program);
+  return sum_products_in_steps(program, [&](const NodePtr& node) {
+    return is_recurrence(*node) && !node->as<op::Loop>()->until && nest.around(*node->as<op::Loop>()).lanes != Size(1);
+  });
 }
 
 }  // namespace abreast::passes
