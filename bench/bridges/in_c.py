@@ -15,15 +15,16 @@ _CALLER = """
 int repeat(int64_t calls, const int64_t* n, float** x, float* result, void* workspace, int64_t bytes) {
   int code = 0;
   while (calls--) {
-    code |= filter_call(n[0], n[1], n[2], n[3], n[4], n[5], n[6], n[7], x[0], x[1], x[2], x[3], result, workspace, bytes);
+    code |= filter_call(n[0], n[1], n[2], n[3], n[4], n[5], n[6], n[7], x[0], x[1], x[2], x[3],
+                        result, workspace, bytes);
   }
   return code;
 }
 """
 
 
-def figures(_: str, series: int) -> Figures:
-    """On one CPU thread, with the first two sizes as examples."""
+def figures(device: str, series: int) -> Figures:
+    """On one CPU thread whatever the device, with the first two sizes as examples."""
     readings, (_, *parameters) = example.data(series)
     inputs = [ab.tensor(f"x{k}", ab.f32, [None] * x.ndim) for k, x in enumerate([readings, *parameters])]
     f = ab.function(inputs, [example.kalman_layer(*inputs)], device="cpu", threads=1)

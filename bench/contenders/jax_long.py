@@ -24,7 +24,8 @@ def _times(a: Value, b: Value) -> Value:
 
 def _inverse(a: Value) -> tuple[Value, Value]:
     """With the determinant, of matrices that need no pivoting, by elementwise ops alone."""
-    order, determinant = a.shape[-1], 1.0
+    order = a.shape[-1]
+    determinant: Value = 1.0
     both = jnp.concatenate([a, jnp.broadcast_to(jnp.eye(order), a.shape)], -1)
     for k in range(order):
         determinant = determinant * both[..., k, k]

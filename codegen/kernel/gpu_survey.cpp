@@ -15,7 +15,8 @@ class GpuSurvey {
         target_(target),
         pipeline_(cost::pipeline(target)),
         walk_(built, target, sizes, spread, std::min(kernel_.threads, cost::warp)),
-        usage_(walk_.usage()) {}
+        usage_(walk_.usage()),
+        has_lanes_(spread.lanes > 1) {}
 
   cost::Usage run() && {
     follow(kernel_.body, 1);
@@ -63,7 +64,11 @@ class GpuSurvey {
     const double issued = instructions(id);
     const double cache_cycles = is_shuffle(kernel_[id]) ? issued : walk_.cache_cycles(id);
     usage_.instructions += walk_.times(id) * issued;
-    usage_.near_cache_cycles += walk_.times(id) * cache_cycles;
+    // The tiles that a step's lanes share wait for the banks, which serve a word each while the cache finds four lines.
+    constexpr double lines_a_cycle = 4;
+    const bool moves = kernel_[id].code == Code::Load || kernel_[id].code == Code::Store;
+    const bool is_tile = has_lanes_ && moves && kernel_.buffers[kernel_[id].number].shared;
+    usage_.near_cache_cycles += walk_.times(id) * cache_cycles * (is_tile ? lines_a_cycle : 1);
     return std::max(issued, cache_cycles);
   }
 
@@ -99,6 +104,7 @@ class GpuSurvey {
   const cost::Pipeline& pipeline_;
   Walk walk_;
   cost::Usage usage_;
+  bool has_lanes_;
 };
 
 }  // namespace

@@ -1,4 +1,4 @@
-"""Functions as ops of another framework: traced on its arrays, with their output shapes, gradients and batched forms."""
+"""Functions as ops of another framework: traced on its arrays, with their shapes, gradients and batched forms."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -43,8 +43,10 @@ class Op:
     def backward(self, wanted: Choice, seeded: Choice, conjugates: bool = False) -> "Op":
         """From the arguments and the cotangents of the seeded outputs, to those of the wanted arguments."""
 
+        def turn(z: ab.Expr) -> ab.Expr:
+            return ab.conj(z) if conjugates and z.dtype.kind == "c" else z
+
         def build() -> tuple[list[ab.Expr], list[ab.Expr]]:
-            turn = (lambda z: ab.conj(z) if z.dtype.kind == "c" else z) if conjugates else lambda z: z
             outputs = _chosen(self._function.apply(*self._inputs), seeded)
             cotangents = [ab.tensor("cotangent", y.dtype, y.static_shape) for y in outputs]
             variables = _chosen(self._inputs, wanted)

@@ -13,7 +13,7 @@ from abreast._ops import Op, Shape, Tracer
 
 __all__ = ["wrap"]
 
-_NAMES = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float32 float64 complex64 complex128".split()  # noqa: SIM905
+_NAMES = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float32 float64 complex64 complex128".split()
 _NUMPY_TYPES = {getattr(torch, name): np.dtype(name) for name in _NAMES}
 _TORCH_TYPES = {dtype: own for own, dtype in _NUMPY_TYPES.items()}
 _NUMBER_TYPES = {
@@ -37,7 +37,7 @@ def wrap(f: Any, **options: Any) -> Callable[..., Any]:
     remembered: dict[Any, tuple[_Call, Callable[..., Any]]] = {}
 
     def call(*arguments: Any, **named: Any) -> Any:
-        is_plain = not named and all([type(x) in _PLAIN for x in arguments])
+        is_plain = not named and all(type(x) in _PLAIN for x in arguments)
         key = tuple([(x.dtype, x.shape) for x in arguments]) if is_plain else None
         if key in remembered:
             prepared, rebuild = remembered[key]
@@ -90,7 +90,7 @@ class _Call:
         _SIGNATURES[self.name] = op.number, results
 
     def __call__(self, tensors: Sequence[torch.Tensor]) -> Any:
-        if torch.is_grad_enabled() and any([x.requires_grad for x in tensors]):
+        if torch.is_grad_enabled() and any(x.requires_grad for x in tensors):
             return _Differentiable.apply(self, *tensors)
         return self.run(tensors)
 

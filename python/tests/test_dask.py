@@ -219,7 +219,9 @@ def test_a_cluster_keeps_the_data_and_outlives_a_worker(device, tmp_path):
         assert {kind for kinds in held.values() for kind in kinds} == {device}
 
         client.run(die_in_the_next_block, workers=[max(held, key=lambda worker: len(held[worker]))])
-        for again, before in zip(logp(*point), first, strict=True):
-            np.testing.assert_array_equal(again, before)
+        again = logp(*point)
+        assert_same(again, first)
+        # The last is an indexed add, whose order varies on a GPU.
+        np.testing.assert_equal(again[:2] if device == "cuda" else again, first[:2] if device == "cuda" else first)
         assert verdict.exists()
         assert len(loads.read_text()) > 10

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from backends import assert_all_close, inputs_for, run
 from numpy.testing import assert_allclose
 
 import abreast as ab
@@ -67,3 +68,23 @@ def test_solvers_take_structures():
 def test_debug_print_writes_each_step(capfd):
     evaluate(lambda xs: ab.foldl(lambda x, h: ab.debug_print(h + x, "h", when=x != 2), xs, 0.0), [1.0, 2.0, 3.5])
     assert capfd.readouterr().err == "h, step 0: 1\nh, step 2: 6.5\n"
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_a_map_of_recurrences_sums_the_gradient_of_a_small_matrix_as_it_goes(device):
+    def gradient(X, A):
+        def fit(series):
+            return (ab.scan(lambda x, h: ab.tanh(A @ h + A.T @ (A @ x)), series, ab.zeros(A.shape[0])) ** 2).sum()
+
+        return [ab.grad(ab.map(fit, X).sum(), A)]
+
+    rng = np.random.default_rng(0)
+    arrays = rng.normal(size=(300, 20, 3)), rng.normal(size=(3, 3)) / 2
+    inputs = inputs_for(arrays)
+    if ab.Device.named(device).available():
+        f = ab.function(inputs, gradient(*inputs), device=device)
+        f(*arrays)
+        stored = ab.function(inputs, gradient(*inputs), device=device, disabled_passes=["sum_products"])
+        stored(*arrays)
+        assert f.stats().launches < stored.stats().launches
+    assert_all_close(run(device, gradient, *arrays), run("interpreter", gradient, *arrays), rtol=1e-11)

@@ -49,7 +49,7 @@ def test_a_stored_plan_gives_the_same_results_reports_and_errors(cache):
 
 def test_a_stored_plan_serves_the_sizes_that_pass_its_guards(cache):
     stored = []
-    for rows in [100, 5000, 100, 5064]:
+    for rows in [100, 5000, 100, 5128]:
         before = writes(cache)
         expected = smoothed(device="interpreter")(*data(rows))
         for result, value in zip(smoothed()(*data(rows)), expected, strict=True):

@@ -36,6 +36,8 @@ def test_every_public_cpp_name_is_bound():
     names = {*re.findall(r"(?m)^(?:inline )?\w[\w:<>, ]* (\w+)\(", text), *re.findall(r"(?m)^class (\w+) [:{]", text)}
     # These are written as Python's own tuples and indices.
     names -= {"operator", "Sizes", "Axes", "Index", "SharedCell"}
+    # Ctrl-C does this.
+    names -= {"Interruptible", "Interrupted"}
     assert len(names) > 150
     assert {name for name in names if not hasattr(ab, name)} == set()
 

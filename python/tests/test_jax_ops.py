@@ -71,6 +71,13 @@ def test_a_function_structures_and_types_that_jax_narrows():
 
 def test_an_error_reaches_the_caller():
     op = wrap(lambda x, i: x[i])
-    with pytest.raises(Exception, match="out of range"):  # noqa: PT012
+    with pytest.raises(Exception, match="out of range"):
         op(jnp.ones(3), jnp.array([7])).block_until_ready()
         op(jnp.ones(3), jnp.array([0])).block_until_ready()  # on a GPU, the call after it
+
+
+def test_the_example_trains():
+    from examples.kalman_layer import train_in_jax
+
+    first, second = train_in_jax(2)
+    assert second < first

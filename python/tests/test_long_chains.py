@@ -25,8 +25,10 @@ def test_slices_at_bounds_that_a_kernel_computes(names):
     x, cuts = ab.vector("x"), ab.vector("cuts", "int64")
     values, positions = np.sin(np.arange(50.0)), [0, 1, 3, -1, -20, 49, 50, 99, -99, 2**63 - 1, -(2**63)]
     sizes = []
-    for rounds in (16, 48):
-        f = ab.function([x, cuts], ab.map(lambda k, n=rounds: chain(ab, x, k, n), [cuts]), device="cpu")
+    # Sizes are compared under one schedule, since the fastest may differ between lengths.
+    for rounds, schedule in [(16, "thread"), (48, "thread"), (16, "automatic")]:
+        sums = ab.map(lambda k, n=rounds: chain(ab, x, k, n), [cuts])
+        f = ab.function([x, cuts], sums, device="cpu", schedule=schedule)
         expected = [chain(np, values, k, rounds) for k in positions]
         np.testing.assert_allclose(f(values, positions), expected, rtol=1e-12, atol=1e-12)
         sizes.append(len(f.kernels()))

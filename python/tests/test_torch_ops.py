@@ -104,3 +104,10 @@ def test_a_call_follows_its_stream_and_the_host_does_not_wait():
     with pytest.raises(IndexError, match="out of range"):
         op(x, good)
     assert op(x, good).tolist() == [0, 0]
+
+
+def test_the_example_trains():
+    from examples.kalman_layer import train_in_torch
+
+    first, second = train_in_torch(2)
+    assert second < first

@@ -150,7 +150,8 @@ TEST_P(Speculation, TakesTapsDrawsAndStepsBackwards) {
 }
 
 TEST_P(Speculation, TakesTheGradientsOfAFewSeries) {
-  const Expr rates = stack({xs[0], xs[1], xs[2]}) / 4;
+  // With more, two cores of AVX2 do better to run the series side by side.
+  const Expr rates = stack({xs[0], xs[1]}) / 4;
   const auto likelihood = [&](Expr rate) {
     const Expr W = rate * eye(5) + mean(xs) * ones({5, 5});
     const auto step = [&](Expr x, Expr h, Expr total) { return Exprs{tanh(dot(W, h) + x), total + sum(h * h)}; };

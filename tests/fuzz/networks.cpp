@@ -1,4 +1,6 @@
 // Rows that pass through the same matrices: in a map, in a loop within one, all at once, and summed over.
+#include <algorithm>
+
 #include "tests/fuzz/generator.h"
 
 namespace abreast::fuzz {
@@ -44,7 +46,12 @@ void Generator::network() {
   const Item start = input(all, type);
   if (kind == 0) return add(layers(start, extents_[2]), all);
 
-  const Extent trips = fixed(dice_.between(2, 9));
+  // The interpreter has to follow in seconds.
+  constexpr std::int64_t most_products = 10'000'000;
+  const std::int64_t width = std::max<std::int64_t>(row.back().most, 1);
+  const std::int64_t products = std::max<std::int64_t>(extents_[0].most, 1) * width * width * (row.size() > 1 ? 3 : 1);
+  const Extent trips =
+      fixed(dice_.between(2, static_cast<int>(std::clamp<std::int64_t>(most_products / products, 2, 9))));
   const bool keeps_history = kind == 2;
   const Expr drive = input(joined({extents_[0], trips}, row), type).expr;
   const std::int64_t repeats = repeats_;

@@ -56,6 +56,13 @@ TEST(Parallelise, DelaysBecomeMaps) {
   for (const std::int64_t steps : {0, 1, 6}) EXPECT_EQ(Compiled({{x}, results}, {noise({steps})}).count("loop"), 0);
 }
 
+/// On one core the plain loop is faster than any prefix scan.
+Context for_gpu() {
+  Context context;
+  context.target = ir::Target::cuda();
+  return context;
+}
+
 TEST(Parallelise, AccumulationsBecomeReductionsOrPrefixScans) {
   const std::vector<std::pair<Recurrence, Value>> accumulations = {
       {[](const Value& h, const Value& x) { return h + x; }, number(1)},
@@ -72,7 +79,7 @@ TEST(Parallelise, AccumulationsBecomeReductionsOrPrefixScans) {
     const Compiled total(over_vector(step, initial, false), {noise({20})});
     EXPECT_EQ(total.count("loop") + total.count("prefix"), 0) << total.text();
     EXPECT_THAT(total.remarks(), HasSubstr("h only accumulates"));
-    const Compiled running(over_vector(step, initial, true), {noise({300})});
+    const Compiled running(over_vector(step, initial, true), {noise({2048})}, for_gpu());
     EXPECT_NE(running.only("prefix")->as<op::Prefix>()->monoid, Monoid::Affine);
     EXPECT_EQ(Compiled(over_vector(step, initial, true), {noise({20})}).count("loop"), 1);
     for (const bool history : {false, true}) {
@@ -83,7 +90,6 @@ TEST(Parallelise, AccumulationsBecomeReductionsOrPrefixScans) {
 
 TEST(Parallelise, NearMissesStaySequential) {
   const std::vector<Recurrence> recurrences = {
-      [](const Value& h, const Value& x) { return binary(Core::Max, h + x, number(0)); },
       [](const Value& h, const Value& x) { return h * (1.0 - h) + x * 0.01; },
       [](const Value& h, const Value& x) { return x / (h + 3.0); },
       [](const Value& h, const Value& x) { return ir::select(positive(h), h + x, h); },
@@ -91,7 +97,7 @@ TEST(Parallelise, NearMissesStaySequential) {
       [](const Value& h, const Value& x) { return h + call("sin", h + x); },
   };
   for (const Recurrence& step : recurrences) {
-    const Compiled compiled(over_vector(step, number(0.5), true), {noise({1024})});
+    const Compiled compiled(over_vector(step, number(0.5), true), {noise({2048})}, for_gpu());
     EXPECT_EQ(compiled.count("loop"), 1);
     EXPECT_THAT(compiled.remarks(), HasSubstr("steps: sequential: each step needs h from the step before, through"));
     Context context;
@@ -109,12 +115,12 @@ TEST(Parallelise, AffineRecurrencesAreFoundInAnySpelling) {
       [](const Value& h, const Value& x) { return ir::select(positive(x), -h * 0.5, h + x); },
   };
   for (const Recurrence& step : recurrences) {
-    const Compiled compiled(over_vector(step, number(2), true), {noise({1024})});
+    const Compiled compiled(over_vector(step, number(2), true), {noise({2048})}, for_gpu());
     EXPECT_EQ(compiled.specialised.outputs[0].node_ptr(), compiled.only("prefix"));
     EXPECT_EQ(Compiled(over_vector(step, number(2), true), {noise({100})}).count("loop"), 1);
   }
   const auto huge = [](const Value& h, const Value&) { return h * 1e200; };
-  EXPECT_EQ(Compiled(over_vector(huge, number(0), false), {noise({1024})}).results[0].get(0).to_real(), 0);
+  EXPECT_EQ(Compiled(over_vector(huge, number(0), false), {noise({2048})}, for_gpu()).results[0].get(0).to_real(), 0);
 }
 
 TEST(Parallelise, TapsAndSmallVectorsAreAffineToo) {

@@ -41,7 +41,12 @@ def _definitions(body, prefix):
 def python_names(package):
     """Each public name, with the arguments of each of its overloads."""
     folder = Path(package.__file__).parent
-    sources = [("_core.pyi", ""), ("_errors.py", ""), ("dask.py", "dask."), ("pytensor/_linker.py", "pytensor.")]
+    sources = [
+        ("_core.pyi", ""),
+        ("_errors.py", ""),
+        ("dask/__init__.py", "dask."),
+        ("pytensor/_linker.py", "pytensor."),
+    ]
     names = {}
     for source, prefix in sources:
         for name, arguments in _definitions(ast.parse((folder / source).read_text(encoding="utf-8")).body, prefix):

@@ -1,0 +1,1 @@
+"""Programs that show Abreast at work. The benchmarks import the Python ones."""
