@@ -122,7 +122,9 @@ bool SizeFacts::depends_on_data(const Size& size) const {
   return std::ranges::any_of(size.symbols(), [&](const ir::Symbol& symbol) {
     const std::optional<ir::Bounds> range = range_of(symbol);
     const bool is_index = symbol.id == block_.id || (range && range->lower && range->upper);
-    return !is_index && !assumptions_.estimate(Size(symbol));
+    if (is_index || assumptions_.estimate(Size(symbol))) return false;
+    // The only guards on symbols with no value are those on the lengths of an exported function.
+    return std::ranges::none_of(assumptions_.guards(), [&](const Size& guard) { return guard.depends_on(symbol); });
   });
 }
 
