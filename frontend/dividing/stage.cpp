@@ -15,7 +15,7 @@ using ir::Value;
 using ir::Values;
 
 /// Something that a pass could compute: an output by rows, a reduction, matrix product or indexed add by partial
-/// results, a loop's final states, or a view of one position of a scan.
+/// results, a loop's final states, or a view of one position.
 struct Goal {
   std::optional<std::size_t> output;
   Value value;
@@ -75,6 +75,7 @@ class StagePlanner {
         add_if_splits(goals, {std::nullopt, Value(node), 0, length_of(node->as<ir::op::Loop>()->trips)});
       }
     }
+    if (goals.empty()) add_single_positions(goals);
     if (goals.empty()) return goals;
     const std::int64_t longest = std::ranges::max(goals, {}, &Goal::length).length;
     std::erase_if(goals, [&](const Goal& goal) { return goal.length != longest; });
@@ -129,6 +130,18 @@ class StagePlanner {
   }
 
  private:
+  /// Such as x[0]. They come last, since they make the chunks run in turn.
+  void add_single_positions(std::vector<Goal>& goals) const {
+    for (const ir::NodePtr& node : ir::arrange(program_.outputs).nodes) {
+      const auto* view = node->as<ir::op::View>();
+      if (view == nullptr || view->axes.empty()) continue;
+      const ir::Shape& whole = node->operands[0].shape();
+      const int axis = longest_first(whole)[0];
+      if (view->axes[axis].axis != ir::AxisMap::fixed) continue;
+      add_if_splits(goals, {std::nullopt, Value(node), axis, length_of(whole[axis])});
+    }
+  }
+
   /// 0 if it depends on data.
   std::int64_t length_of(const ir::Size& size) const {
     const auto is_known = [&](const ir::Symbol& symbol) { return known_.contains(symbol.id); };

@@ -87,7 +87,7 @@ class Exporter {
                   "the size of an output or a temporary depends on the values of the inputs, as with a mask or the "
                   "history of a loop with `until`, so a caller could not provide the memory");
     }
-    check_states(slots);
+    for (runtime::Plan& plan : library_.plans) check_states(plan, slots);
     return library_;
   }
 
@@ -160,15 +160,21 @@ class Exporter {
   }
 
   /// The caller's memory for a state cannot grow. `slots` has the variables' lengths.
-  void check_states(const Slots& slots) const {
+  void check_states(runtime::Plan& plan, const Slots& slots) const {
     const auto length_of = [&](const ir::Symbol& slot) -> std::optional<ir::Size> { return slots[slot.id]; };
     for (std::size_t k = 0; const Argument& argument : library_.arguments) {
       const std::string& name = names_[k++];
-      if (argument.kind != Argument::Kind::State) continue;
-      const ir::Shape& shape = library_.plans.back().outputs[argument.result].shape;
-      const auto is_same = [&](const ir::Size& next, const ir::Size& old) { return next.substitute(length_of) == old; };
-      if (!std::ranges::equal(shape, argument.shape, is_same)) {
-        fail<Error>(op, "the update of \"{}\" may change its shape; fix the variable's lengths", name);
+      for (std::size_t axis = 0; argument.kind == Argument::Kind::State && axis < argument.shape.size(); ++axis) {
+        const ir::Size next = plan.outputs[argument.result].shape[axis].substitute(length_of);
+        const ir::Size change = next - argument.shape[axis];
+        if (change == ir::Size(0)) continue;
+        // An input's length may be known to be the state's only by a check.
+        if (next.symbol() == nullptr && &plan == &library_.plans.back()) {
+          fail<Error>(op, "the update of \"{}\" may change its shape; fix the variable's lengths", name);
+        }
+        const std::string message = "the update of \"" + ir::escape_braces(name) + "\" would change its shape";
+        const runtime::command::Check same = {ir::min(change, -change), {ir::Failure::Kind::Shape, message}, {}};
+        plan.commands.insert(plan.commands.begin(), {same});
       }
     }
   }

@@ -62,6 +62,7 @@ class Terms {
 
   /// A view of one row, as the step can have it: from its own output, or from what the loop reads anyway.
   Value in_step(const Value& row) const {
+    if (!row.as<op::View>()) return {};  // all steps have one whole tensor
     const Value& source = row.operand(0);
     if (!is_own(row)) return earlier_.contains(&source.node()) ? row : Value();
     const std::vector<AxisMap>& axes = row.as<op::View>()->axes;

@@ -9,7 +9,7 @@ import numpy as np
 import abreast as ab
 from abreast import _core
 from abreast._functions import Jitted, _Kind
-from abreast._structures import Structure
+from abreast._structures import Structure, flatten
 
 Shape = tuple[int, ...]
 Choice = tuple[bool, ...]
@@ -139,7 +139,15 @@ class Tracer(Jitted):
 
 
 def _applying(f: ab.Function) -> Callable[..., Any]:
+    """Its arguments are widened where that loses nothing, as those of a call are."""
+
+    def widened(x: ab.Expr, wanted: ab.Expr) -> ab.Expr:
+        return x.astype(wanted.dtype) if np.can_cast(x.dtype, wanted.dtype) else x
+
     def function(*arguments: Any) -> Any:
+        leaves, structure = flatten(arguments)
+        if len(leaves) == len(f.inputs()):
+            arguments = structure.rebuild(map(widened, leaves, f.inputs()))
         return f.apply(*arguments)
 
     return function

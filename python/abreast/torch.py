@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.autograd import forward_ad
 
 import abreast as ab
 from abreast import _core
@@ -68,6 +69,9 @@ def _as_tensor(leaf: Any) -> torch.Tensor:
 
 
 class _TorchTracer(Tracer):
+    def _as_array(self, leaf: Any, name: str) -> Any:
+        return torch.tensor(leaf) if isinstance(leaf, np.generic) else leaf
+
     def describe(self, leaf: Any) -> tuple[np.dtype[Any], Sequence[Any], bool]:
         if not isinstance(leaf, torch.Tensor):
             return _NUMPY_TYPES[_type_of_number(leaf)], (), True
@@ -90,7 +94,8 @@ class _Call:
         _SIGNATURES[self.name] = op.number, results
 
     def __call__(self, tensors: Sequence[torch.Tensor]) -> Any:
-        if torch.is_grad_enabled() and any(x.requires_grad for x in tensors):
+        # In forward mode it then says that it has no rule, and so no tangent is lost.
+        if forward_ad._current_level >= 0 or (torch.is_grad_enabled() and any(x.requires_grad for x in tensors)):
             return _Differentiable.apply(self, *tensors)
         return self.run(tensors)
 
@@ -101,7 +106,7 @@ class _Call:
 
 
 def _is_plain_memory(x: torch.Tensor) -> bool:
-    return type(x) in _PLAIN and (x.is_cuda or x.is_cpu) and not (x.is_conj() or x.is_neg())
+    return type(x) in _PLAIN and (x.is_cuda or x.is_cpu) and not (x.is_conj() or x.is_neg() or x._is_zerotensor())
 
 
 class _Differentiable(torch.autograd.Function):

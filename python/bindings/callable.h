@@ -22,6 +22,7 @@ class Callable {
   const Function& function() const { return function_; }
   const FunctionOptions& options() const { return options_; }
   bool gives_list() const { return !gives_one_ && !layout_.is_valid(); }
+  nb::object layout() const { return layout_.is_valid() ? layout_ : nb::none(); }
   void set_layout(nb::object layout) { layout_ = std::move(layout); }
 
   template <class Values>
@@ -87,7 +88,7 @@ class Callable {
     const nb::object text = nb::cast(without_gil([&] { return to_text(function_); }));
     return nb::make_tuple(text, gives_one_, options_.device, options_.disabled_passes,
                           static_cast<int>(options_.schedule), options_.threads, options_.memory_limit,
-                          options_.check_finite, layout_.is_valid() ? layout_ : nb::none());
+                          options_.check_finite, layout());
   }
 
   static void restore(Callable& self, nb::handle state) {

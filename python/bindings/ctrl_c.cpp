@@ -3,6 +3,7 @@
 #include <nanobind/nanobind.h>
 #include <pthread.h>
 
+#include <array>
 #include <chrono>
 #include <csignal>
 
@@ -13,14 +14,26 @@ namespace nb = nanobind;
 using Action = struct sigaction;
 
 pthread_t main_thread;
-std::atomic<bool> pressed = false, is_handling = false;
-/// The handler that ours took the place of.
-Action displaced;
+std::atomic<bool> pressed = false;
 
+/// Each handler that we stand in front of has one of ours to itself, since its owner may put back any that it has seen.
+struct Front {
+  void (*own)(int, siginfo_t*, void*);
+  Action displaced = {};
+  std::atomic<bool> is_handling = false;
+};
+
+template <std::size_t Number>
+void on_sigint(int signal, siginfo_t* info, void* context);
+
+std::array<Front, 4> fronts = {{{on_sigint<0>}, {on_sigint<1>}, {on_sigint<2>}, {on_sigint<3>}}};
+
+template <std::size_t Number>
 void on_sigint(int signal, siginfo_t* info, void* context) {
+  auto& [own, displaced, is_handling] = fronts[Number];
   pressed = true;
   if (is_handling.exchange(true)) {
-    // Another library's handler had stood in front of ours, and passes the signal back.
+    // The displaced handler has passed the signal back.
     PyErr_SetInterrupt();
     return;
   }
@@ -32,11 +45,16 @@ void on_sigint(int signal, siginfo_t* info, void* context) {
 void stand_in_front() {
   Action present;
   sigaction(SIGINT, nullptr, &present);
-  if (present.sa_sigaction == on_sigint || present.sa_handler == SIG_DFL || present.sa_handler == SIG_IGN) return;
-  displaced = present;
-  present.sa_sigaction = on_sigint;
-  present.sa_flags |= SA_SIGINFO;
-  sigaction(SIGINT, &present, nullptr);
+  if (present.sa_handler == SIG_DFL || present.sa_handler == SIG_IGN) return;
+  for (Front& front : fronts) {
+    if (present.sa_sigaction == front.own) return;
+    if (front.displaced.sa_handler != nullptr && front.displaced.sa_handler != present.sa_handler) continue;
+    front.displaced = present;
+    present.sa_sigaction = front.own;
+    present.sa_flags |= SA_SIGINFO;
+    sigaction(SIGINT, &present, nullptr);
+    return;
+  }
 }
 
 }  // namespace

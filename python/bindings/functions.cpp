@@ -118,6 +118,7 @@ void bind_callable(nb::module_& m) {
       .def_prop_ro(
           "device", [](const Callable& f) { return f.options().device; }, "The one that it was made for.")
       .def_prop_ro("gives_list", &Callable::gives_list, "Whether calling it gives a list, or its one output alone.")
+      .def_prop_ro("_layout", &Callable::layout, nb::sig("def _layout(self) -> typing.Any"))
       .def("_set_layout", &Callable::set_layout)
       .def("__getstate__", &Callable::state)
       .def("__setstate__", &Callable::restore);

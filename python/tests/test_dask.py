@@ -146,6 +146,9 @@ OVER_ALL_BLOCKS = {
     "a total within a gradient": lambda r: [ab.grad(ab.log(ab.exp(r * X).sum()), r)],
     "a map of scans": series_likelihood,
     "a scan across the blocks": lambda r: [(s := ab.scan(lambda a, h: ab.tanh(r * h + a), X.T, ab.zeros(6))), s.sum()],
+    "a scan from the first value": lambda r: [ab.scan(lambda a, h: h + r * (a - h), X.T, X[:, 0])[-1]],
+    "a scan from the variance": lambda r: [ab.scan(lambda a, h: r * h + a * a, X[0], X[0].var()).sum()],
+    "single values": lambda r: [X.sum() + X[2, 70] * X[1, -1]],
     "running sums": lambda r: [X.cumsum(1), X.shape[1] * r],
 }
 
@@ -155,6 +158,12 @@ def test_outputs_may_need_every_block(name):
     rate = ab.scalar("rate")
     f = ab.function([X, rate], OVER_ALL_BLOCKS[name](rate))
     assert_same(dask.compute(*map_blocks(f, da.from_array(DATA, (6, 64)), 0.7, axis=1)), f(DATA, 0.7))
+
+
+def test_arguments_and_results_keep_their_structures():
+    rate = ab.scalar("rate")
+    f = ab.function([x, {"rate": rate}], {"total": (x * rate).sum()})
+    assert map_blocks(f, da.ones(4, chunks=2), {"rate": 0.5})["total"].compute() == 2
 
 
 def test_a_sum_of_nothing_is_zero():

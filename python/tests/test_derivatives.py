@@ -88,3 +88,15 @@ def test_a_map_of_recurrences_sums_the_gradient_of_a_small_matrix_as_it_goes(dev
         stored(*arrays)
         assert f.stats().launches < stored.stats().launches
     assert_all_close(run(device, gradient, *arrays), run("interpreter", gradient, *arrays), rtol=1e-11)
+
+
+def test_a_product_over_the_steps_may_have_a_factor_that_they_all_share():
+    def products(X, w):
+        def of_series(series):
+            states = ab.scan(lambda x, h: ab.tanh(h[::-1] + x), series, ab.zeros(3))
+            return states.T @ ab.broadcast_to(ab.specify_shape(w, (1, 3)), (states.shape[0], 3))
+
+        return [ab.map(of_series, X)]
+
+    arrays = np.random.default_rng(0).normal(size=(64, 50, 3)), np.array([[1.0, 2, 3]])
+    assert_all_close(run("cpu", products, *arrays), run("interpreter", products, *arrays), rtol=1e-11)

@@ -164,6 +164,15 @@ def test_shared_variables_are_constants_or_states():
     assert state.tolist() == [8, 36]
 
 
+def test_a_state_may_take_its_length_from_an_input():
+    x, level = ab.vector("x"), ab.shared(np.ones(3), "level")
+    exported, state = Exported(ab.function([x], [], updates={level: x + level}), examples=[[np.ones(3)]]), np.ones(3)
+    exported([1, 2, 3], states=[state])
+    with pytest.raises(CodeError, match='update of "level" would change its shape'):
+        exported([1, 2, 3, 4], states=[state])
+    assert state.tolist() == [2, 3, 4]
+
+
 def test_names_stay_names():
     inputs = [ab.scalar(name) for name in ["int", "a */ #error", "a_____error", "", "é"]]
     assert Exported(ab.function(inputs, [sum(inputs)]), name="exp")(1, 2, 3, 4, 5) == [15]

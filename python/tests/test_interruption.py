@@ -77,6 +77,19 @@ def test_a_call_goes_on_if_the_handler_raises_nothing():
     """)
 
 
+def test_another_librarys_handler_may_come_and_go():
+    run("""
+        import faulthandler
+        f = ab.function([x, steps], chaos(x[0]))
+        f.compile([0.3], FOR_EVER)
+        for change in (faulthandler.register, faulthandler.unregister):
+            change(signal.SIGINT)
+            time.sleep(0.01)
+            f([0.3], 1)
+        assert is_interrupted(lambda: f([0.3], FOR_EVER))
+    """)
+
+
 def test_a_compilation_stops_and_the_process_can_end_while_it_is_left_behind():
     printed = run("""
         def long_step(h):

@@ -64,6 +64,9 @@ def test_a_function_structures_and_types_that_jax_narrows():
     with pytest.raises(ab.Error, match="must be passed as a number"):
         jax.jit(first)(values, 2)
 
+    wide, picks = ab.vector("wide"), ab.vector("picks", ab.i64)
+    assert_close(wrap(ab.function([wide, picks], wide[picks]))(values, jnp.array([0, 2])), values[::2])
+
     op = wrap(lambda p: {"best": p["x"].argmax(), "sum": (p["x"] * np.ones(3)).sum()})
     assert_close(op({"x": values}), {"best": values.argmax(), "sum": values.sum()})
     assert_close(jax.grad(lambda v: op({"x": v})["sum"])(values), jnp.ones(3))

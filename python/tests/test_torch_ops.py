@@ -1,10 +1,13 @@
 """Functions inside PyTorch, beside the same loops in PyTorch alone."""
 
+import numpy as np
 import pytest
 
 import abreast as ab
 
 torch = pytest.importorskip("torch")
+from torch.autograd import forward_ad  # noqa: E402
+
 from abreast.torch import wrap  # noqa: E402
 
 needs_gpu = pytest.mark.skipif(ab.Device.cuda_count() == 0, reason="no GPU")
@@ -111,3 +114,11 @@ def test_the_example_trains():
 
     first, second = train_in_torch(2)
     assert second < first
+
+
+def test_zero_tensors_numpy_scalars_and_forward_mode(randn):
+    op, x = wrap(lambda a, b: a * b), randn(3)
+    assert torch.autograd.grad(op(x, x).sgn().sum(), x)[0].tolist() == [0, 0, 0]
+    torch.testing.assert_close(op(x, np.float32(2)), 2 * x)
+    with forward_ad.dual_level(), pytest.raises(NotImplementedError, match="jvp"):
+        op(forward_ad.make_dual(x.detach(), x.detach()), 2)

@@ -11,7 +11,7 @@ import numpy as np
 import abreast as ab
 from abreast import _core
 from abreast._conversion import conform
-from abreast.dask._passes import Plan, Rows, as_given, plan_passes
+from abreast.dask._passes import Plan, Rows, as_given, in_one_piece, plan_passes
 from abreast.dask._pieces import Absent, Data, KeptData, whole
 from abreast.dask._rows import rows_of, side_by_side
 
@@ -26,6 +26,8 @@ def map_blocks(f: ab.Function, *arguments: Any, axis: int = 0, chunks: int | Non
     over that are added up across the blocks. Other arguments go whole to each worker. `chunks` is the length of a
     block; by default there is a block for each chunk of the first Dask array that is read.
     """
+    if f._layout is not None:
+        arguments = tuple(f._layout.arguments(arguments))
     arrays = {number: x for number, x in enumerate(arguments) if isinstance(x, da.Array)}
     data = Data(f, arrays, _checked("map_blocks", chunks), ab.Device.cpu())
     known = [_stand_in("map_blocks", f, number, x) if number in arrays else x for number, x in enumerate(arguments)]
@@ -44,6 +46,8 @@ def map_blocks(f: ab.Function, *arguments: Any, axis: int = 0, chunks: int | Non
 
 def bind(f: ab.Function, /, *, chunks: int | None = None, **arrays: da.Array) -> Callable[..., Any]:
     """`f` with Dask arrays for the inputs of these names, as a function of its other inputs that gives NumPy arrays.
+
+    Inputs that are structures are passed leaf by leaf.
 
     The first call cuts the data into blocks, which then stay with the workers: on their GPUs, if `f` was made for one.
     So a later call sends only its own arguments. `chunks` is as for `map_blocks`.
@@ -77,8 +81,7 @@ def bind(f: ab.Function, /, *, chunks: int | None = None, **arrays: da.Array) ->
         plan = plan_for(tuple(int(a) if a.shape == () and a.dtype == np.int64 else a.shape for a in own))
         outputs = plan(with_data(own), whole(with_data(own)), data)
         data.drop_unused()
-        joined = [dask.delayed(np.concatenate)(y.blocks, y.axis) if isinstance(y, Rows) else y for y in outputs]
-        return _packed(f, list(dask.compute(*joined)))
+        return _packed(f, list(dask.compute(*map(in_one_piece, outputs))))
 
     return call
 
@@ -96,7 +99,9 @@ def _as_array(output: Any, shape: Sequence[int], dtype: np.dtype[Any]) -> Any:
 
 
 def _packed(f: ab.Function, outputs: list[Any]) -> Any:
-    return outputs if f.gives_list or len(outputs) != 1 else outputs[0]
+    if f._layout is not None:
+        return f._layout.results(outputs)
+    return outputs if f.gives_list else outputs[0]
 
 
 def _checked(op: str, chunks: int | None) -> int | None:

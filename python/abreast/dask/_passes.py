@@ -24,6 +24,10 @@ class Rows(NamedTuple):
     axis: int
 
 
+def in_one_piece(output: Any) -> Any:
+    return dask.delayed(np.concatenate)(output.blocks, output.axis) if isinstance(output, Rows) else output
+
+
 def as_given(arguments: Sequence[Any]) -> list[Any]:
     return [np.asarray(x) if isinstance(x, Absent) else x for x in arguments]
 
@@ -43,8 +47,9 @@ def plan_passes(op: str, f: ab.Function, arguments: Sequence[Any], large: set[in
     absent = [number for number, x in enumerate(arguments) if isinstance(x, Absent)]
     first = _core._first_pass(f, as_given(arguments), read, absent)
     if first is None:
+        names = " or ".join(f'"{f.inputs()[number].name}"' for number in read)
         raise ab.Error(
-            f'{op}: a block would need all of "{f.inputs()[read[0]].name}"; only maps over windows, elementwise and '
+            f"{op}: a block would need all of {names}; only maps over windows, elementwise and "
             "batched ops, sums and other reductions, and scans that run forward can be divided"
         )
     for number in set(absent).intersection(_core._inputs_read(first.probe)):
@@ -56,7 +61,9 @@ def plan_passes(op: str, f: ab.Function, arguments: Sequence[Any], large: set[in
 class _Pass:
     def __init__(self, op: str, planned: _core._Pass, arguments: Sequence[Any], large: set[int]) -> None:
         self._length, self._rows, self._pieces = planned.length, dict(planned.rows), planned.pieces
-        self._probe, self._block, self._states = planned.probe, Program(planned.block), Program(planned.states)
+        self._probe, self._block = planned.probe, Program(planned.block)
+        # A scan may start from the data, as from its mean.
+        self._states = plan_passes(op, planned.states, arguments, large)
         self._state_count = len(planned.states.outputs())
         rest = planned.rest
         self._remains = [
@@ -73,7 +80,7 @@ class _Pass:
         pieces = data.pieces([wanted for own in ranges for wanted in own])
 
         program, results = whole(self._block), []
-        states = dask.delayed(run)(whole(self._states), delayed) if self._state_count else []
+        states = [in_one_piece(state) for state in self._states(arguments, delayed, data)]
         for own, wanted in zip(numbers, ranges, strict=True):
             results.append(dask.delayed(run)(program, delayed, own, [pieces[one] for one in wanted], states))
             if self._state_count:
