@@ -290,7 +290,7 @@ class FunctionWriter {
     for (const int number : launch.buffers) addresses.push_back(address(number));
     const Value buffers = array_of(addresses.size()), scalars = array_of(launch.scalars.size());
     store_all(addresses, buffers);
-    const Value blocks = evaluate(launch.blocks), never_stop = globals_.data({"", 1});
+    const Value blocks = evaluate(launch.blocks), never_stop = globals_.data(std::string(1, '\0'));
     store_all(evaluate(launch.scalars), scalars);
     out_.append(fmt::format("call void @{0}({1}, {2}, {3}, {4}, i64 0, {5}, {5}, {6})",
                             kernels_.at(plan_->kernels[launch.kernel].text), buffers.typed(), scalars.typed(),

@@ -65,11 +65,12 @@ auto without_gil(const Work& work, const Abandon& abandon = [] {}) {
     std::optional<Interruptible> interruptible;
     if (const std::atomic<bool>* pressed = watch_for_ctrl_c()) interruptible.emplace(*pressed);
     if (entering_python(PyErr_CheckSignals) != 0) {
-      const nanobind::python_error raised;
+      nanobind::python_error raised;  // Set aside, since abandoning may run code of Python's.
       const std::atomic<bool> stop = true;
       const Interruptible stopped(stop);
       abandon();
-      throw raised;  // NOLINT(misc-throw-by-value-catch-by-reference): it is taken from Python before other work
+      raised.restore();
+      nanobind::raise_python_error();
     }
     try {
       const GilReleased released;
