@@ -176,9 +176,11 @@ void Access::prefetch_past(const Value& pointer) {
   }
 }
 
-// The distances leave out the base, so that they stay the same throughout a loop that only moves the base.
+// The distances leave out the base, so that they stay the same throughout a loop that only moves the base. Inactive
+// lanes take the place of the first active one.
 Access::Scattered Access::scatter() {
   const Value spread = offset_.spread(mask_.lanes());
+  if (mask_.is_full()) return {out_.address(element_, buffer_.pointer, offset_.base), spread};
   const Value first = out_.lane(spread, mask_.first(out_));
   const Value anchor = out_.address(element_, buffer_.pointer, out_.binary("add", offset_.base, first));
   return {anchor, mask_.blend(out_, out_.binary("sub", spread, first), zero(spread.type))};
@@ -254,6 +256,10 @@ void Access::store_rows(const Values& values) {
 }
 
 void Access::for_each_active_lane(const std::function<void(const Value& lane)>& body) {
+  if (mask_.is_full()) {
+    for (int lane = 0; lane < mask_.lanes(); ++lane) body(constant(Type::integer(32), lane));
+    return;
+  }
   const Value bits = mask_.bits(out_);
   const Value slot = out_.allocate(bits.type);
   const std::string head = out_.new_label("lane");

@@ -235,9 +235,11 @@ attributes #0 = {{ nounwind "prefer-vector-width"="{7}" "min-legal-vector-width"
     return found;
   }
 
-  /// Whether a For is short, innermost and reads or writes vectors, so that masks would be much of its cost.
-  bool is_tight(const Instruction& loop) const {
-    return is_short_and_flat(loop.body) && has_access(loop.body, [&](Id offset) { return divergence_.varies(offset); });
+  /// Whether masks would be much of a body's cost: they are dear, and it is short and reads or writes vectors. It then
+  /// has a second copy, for when all lanes are active.
+  bool is_tight(const Body& body) const {
+    return target_.vector_bytes < masked_bytes && is_short_and_flat(body) &&
+           has_access(body, [&](Id offset) { return divergence_.varies(offset); });
   }
 
   /// A loop ends soon if it has few trips, or is short and soon runs out of memory to walk through.
@@ -273,12 +275,9 @@ attributes #0 = {{ nounwind "prefer-vector-width"="{7}" "min-legal-vector-width"
     out_.start(rest);
   }
 
-  /// Where masks are dear, a tight loop has a second copy for when all lanes are active.
   void emit_for(Id id) {
     const Mask mask = context_.mask;
-    if (mask.is_full() || target_.vector_bytes >= masked_bytes || divergence_.diverges(id) || !is_tight(kernel_[id])) {
-      return emit_loop(id);
-    }
+    if (mask.is_full() || divergence_.diverges(id) || !is_tight(kernel_[id].body)) return emit_loop(id);
     const auto copy_under = [&](const Mask& lanes) {
       return [this, id, lanes] {
         context_.mask = lanes;
@@ -346,18 +345,24 @@ attributes #0 = {{ nounwind "prefer-vector-width"="{7}" "min-legal-vector-width"
   void emit_if(Id id) {
     const Instruction& instruction = kernel_[id];
     const Value condition = operand(id, 0);
-    if (divergence_.diverges(id)) {
-      emit_masked(instruction.body, condition);
-      if (!instruction.otherwise.empty()) emit_masked(instruction.otherwise, out_.invert(condition));
-      return;
-    }
     const auto arm = [&](const Body& body) {
       return [this, &body] {
         emit_body(body);
         return Values{};
       };
     };
-    out_.choose(condition, odds_of(instruction.body), arm(instruction.body), arm(instruction.otherwise));
+    const auto masked_arms = [&] {
+      emit_masked(instruction.body, condition);
+      if (!instruction.otherwise.empty()) emit_masked(instruction.otherwise, out_.invert(condition));
+      return Values{};
+    };
+    if (!divergence_.diverges(id)) {
+      out_.choose(condition, odds_of(instruction.body), arm(instruction.body), arm(instruction.otherwise));
+    } else if (context_.mask.is_full() && offsets_.is_bound(instruction.operands[0]) && is_tight(instruction.body)) {
+      out_.choose(offsets_.all_within(instruction.operands[0]), Odds::Likely, arm(instruction.body), masked_arms);
+    } else {
+      masked_arms();
+    }
   }
 
   /// Whether a body is short, and does no harm if it runs with no lane active.

@@ -42,9 +42,32 @@ Offsets::Offsets(const kernel::Kernel& kernel, Writer& out)
   for (const Id id : order) {
     const Instruction& instruction = kernel[id];
     if (is_access(instruction.code) || instruction.code == Code::For) wanted_[instruction.operands[0]] = true;
+    if (instruction.code == Code::If && compares_signed(kernel[instruction.operands[0]])) {
+      for (const Id side : kernel[instruction.operands[0]].operands) wanted_[side] = true;
+    }
     if (!wanted_[id] || !is_linear(instruction)) continue;
     for (const Id operand : instruction.operands) wanted_[operand] = true;
   }
+}
+
+bool Offsets::compares_signed(const Instruction& instruction) const {
+  if (instruction.code != Code::Scalar || instruction.op->core != Core::Less) return false;
+  const DType type = kernel_[instruction.operands[0]].type;
+  return type == i32 || type == i64;
+}
+
+bool Offsets::is_bound(Id condition) const {
+  const Instruction& less = kernel_[condition];
+  return compares_signed(less) && offsets_[less.operands[0]].stride == 1 && offsets_[less.operands[1]].is_uniform();
+}
+
+// The room below the limit may not fit a signed integer.
+Value Offsets::all_within(Id condition) {
+  const Value& first = offsets_[kernel_[condition].operands[0]].base;
+  const Value& limit = offsets_[kernel_[condition].operands[1]].base;
+  const Value has_room =
+      out_.compare("icmp uge", out_.binary("sub", limit, first), constant(first.type, kernel_.threads));
+  return out_.binary("and", out_.compare("icmp slt", first, limit), has_room);
 }
 
 /// Whether it can keep the form of an Offset. A widening cast does not, since its operand may wrap between two lanes.

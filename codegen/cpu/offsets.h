@@ -41,6 +41,11 @@ class Offsets {
   void record_counter(kernel::Id id, const Value& value, const Value& moved, const Mask& mask);
   const Offset& operator[](kernel::Id id) const { return offsets_[id]; }
 
+  /// Whether an If's condition is that consecutive integers lie below one limit.
+  bool is_bound(kernel::Id condition) const;
+  /// For such a condition, a scalar that is true only if it holds in all lanes.
+  Value all_within(kernel::Id condition);
+
   /// How far one step of a For moves an offset, if that is known.
   std::optional<std::int64_t> pace(kernel::Id id, kernel::Id loop) const;
 
@@ -51,6 +56,7 @@ class Offsets {
     std::optional<std::int64_t> amount = 0;
   };
 
+  bool compares_signed(const kernel::Instruction& instruction) const;
   bool is_linear(const kernel::Instruction& instruction) const;
   std::optional<std::int64_t> constant_factor(const kernel::Instruction& instruction, kernel::Id& other) const;
   Pace find_pace(kernel::Id id, const std::vector<int>& position) const;
