@@ -92,10 +92,12 @@ Layout with_staging(const ir::Target& target, Layout layout) {
   return layout;
 }
 
-// A block lies within a row, whose length may be as little as a quarter of its magnitude.
-Layout by_columns(Layout layout, double row) {
+// A block lies within a row, whose length may be as little as a quarter of its magnitude. On a CPU most blocks should
+// be whole, since only those need no masks.
+Layout by_columns(const ir::Target& target, Layout layout, double row) {
+  const double widest = target.is_gpu() ? row / 2 : std::max<double>(row / 8, simd_lanes(target, 4));
   layout.steps_a_thread = 1;
-  layout.threads = std::min(layout.threads, static_cast<int>(std::bit_ceil(static_cast<unsigned>(row / 2))));
+  layout.threads = std::min(layout.threads, static_cast<int>(std::bit_ceil(static_cast<unsigned>(widest))));
   return layout;
 }
 

@@ -225,7 +225,7 @@ bool may_improve(const ir::Target& target, const StepProfile& step, std::span<co
 bool improves(const ir::Target& target, const StepProfile& step, const Attempt& best, const Attempt& next);
 Layout with_staging(const ir::Target& target, Layout layout);
 /// For threads that each keep to one column of rows of this length.
-Layout by_columns(Layout layout, double row);
+Layout by_columns(const ir::Target& target, Layout layout, double row);
 /// Whether threads keep to a column just to be spared a division.
 bool keeps_to_columns(const ir::Target& target, double row);
 /// Whether a thread may walk several rows of a kernel's steps.
@@ -307,6 +307,8 @@ inline constexpr double long_row = 256;
 inline constexpr std::int64_t few_entries = register_tile, long_sums = 4096;
 /// The length of the chunks that such a product is cut into, or 0.
 std::int64_t split_product(const ir::Target& target, double batch, std::int64_t m, std::int64_t n, double k);
+/// Whether a tall matrix times a small one does better as a sum of elementwise products.
+bool spells_out_product(const ir::Target& target, double entries, std::int64_t columns, std::int64_t depth);
 
 /// The chunk length and lanes for a prefix scan that is worth several kernels; the length is 0 if it is not.
 struct PrefixChunks {

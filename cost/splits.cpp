@@ -2,6 +2,7 @@
 // through memory for each chunk's result.
 #include <algorithm>
 
+#include "cost/accesses.h"
 #include "cost/figure.h"
 #include "cost/model.h"
 
@@ -58,6 +59,12 @@ std::int64_t split_product(const ir::Target& target, double batch, std::int64_t 
   const std::int64_t most_entries = m == 1 || n == 1 ? neighbouring_elements : few_entries;
   const bool is_narrow = m * n > 1 && m * n <= most_entries && k > long_sums;
   return is_narrow && batch < steps_to_fill(target) ? chunk : 0;
+}
+
+// As elementwise work, a SIMD lane takes a whole row of the result. It then loads its factors once, and never divides.
+bool spells_out_product(const ir::Target& target, double entries, std::int64_t columns, std::int64_t depth) {
+  const bool is_short = columns > 1 && columns <= neighbouring_elements && depth > 0 && depth <= unrolled_extent;
+  return !target.is_gpu() && is_short && columns * depth <= register_tile && entries > few_elements;
 }
 
 }  // namespace abreast::cost

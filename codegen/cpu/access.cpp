@@ -208,7 +208,16 @@ Values Access::load_scattered(int count) {
                       [&](const Values& given) { return load_rows({given[0], given[1]}, count); });
 }
 
+// Before AVX-512 a gather instruction takes up to three times as long as the loads that it stands for.
 Value Access::gather(const Scattered& places) {
+  if (vector_bytes_ < masked_bytes) {
+    Value gathered{vector_, "poison"};
+    for (int lane = 0; lane < mask_.lanes(); ++lane) {
+      const Value pointer = out_.address(element_, places.anchor, out_.lane(places.distances, lane));
+      gathered = out_.insert(gathered, out_.load(element_, pointer, !buffer_.written), lane);
+    }
+    return gathered;
+  }
   const Value pointers = out_.address(element_, places.anchor, places.distances);
   return out_.call(vector_, "llvm.masked.gather." + vector_.suffix() + '.' + pointers.type.suffix(),
                    {pointers, alignment(), Mask(mask_.lanes()).flags(), zero(vector_)});

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 
+#include "codegen/cpu/mask.h"
 #include "codegen/cpu/software_fma.h"
 #include "ir/failure.h"
 
@@ -62,6 +64,21 @@ Value call_libm(Writer& out, std::string_view row, const Values& operands) {
     result = out.insert(result, out.call(type.with_lanes(0), name, arguments), lane);
   }
   return result;
+}
+
+/// While a quotient's whole part is exact, or rounded up by one, a fused multiply-add gives the remainder exactly.
+Value remainder(Writer& out, const Values& x, DType type, const std::function<Value()>& in_general) {
+  const Value a = intrinsic(out, "fabs", {x[0]}), b = intrinsic(out, "fabs", {x[1]});
+  const Value quotient = intrinsic(out, "trunc", {out.binary("fdiv", a, b)});
+  const Value is_exact =
+      out.compare("fcmp olt", quotient, constant(Literal::real(type, type == f32 ? 0x1p23 : 0x1p52)));
+  const auto quickly = [&] {
+    const Value rest = intrinsic(out, "fma", {out.define(a.type, "fneg " + quotient.typed()), b, a});
+    const Value mended = out.select(out.compare("fcmp olt", rest, zero(a.type)), out.binary("fadd", rest, b), rest);
+    return Values{out.select(out.compare("fcmp olt", a, b), x[0], intrinsic(out, "copysign", {mended, x[0]}))};
+  };
+  const Value all_exact = is_exact.is_vector() ? Mask(is_exact).all(out) : is_exact;
+  return out.choose(all_exact, Odds::Likely, quickly, [&] { return Values{in_general()}; })[0];
 }
 
 /// By selects, since x86 takes LLVM's saturating conversions one lane at a time.
@@ -177,8 +194,11 @@ Value apply(Writer& out, const ir::ScalarOp& op, DType from, DType to, Values op
   for (Value& operand : operands) operand = out.widen(operand, lanes);
   if (op.core == Core::None) {
     ir::expect(ir::is_float(from) && !op.sleef.empty(), "a kernel has an op that the CPU does not run");
-    return target.is_bare ? call_libm(out, op.sleef, operands)
-                          : call_sleef(out, op.sleef, operands, target.vector_bytes);
+    const auto call = [&] {
+      return target.is_bare ? call_libm(out, op.sleef, operands)
+                            : call_sleef(out, op.sleef, operands, target.vector_bytes);
+    };
+    return op.sleef == "fmod" && has_fma(target.vector_bytes) ? remainder(out, operands, from, call) : call();
   }
   if (op.core == Core::Fma && !has_fma(target.vector_bytes)) return software_fma(out, operands);
   return ir::is_float(from) ? float_op(out, op.core, operands)

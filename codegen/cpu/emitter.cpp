@@ -140,10 +140,7 @@ attributes #0 = {{ nounwind "prefer-vector-width"="{7}" "min-legal-vector-width"
       case Code::Thread: return define(id, kernel_.threads == 1 ? zero(type) : ramp(type.with_lanes(kernel_.threads)));
       case Code::Block: return define(id, out_.resize(block_, type.bits, true));
       case Code::BlockCount: return define(id, out_.resize({Type::integer(64), "%blocks"}, type.bits, true));
-      case Code::Scalar: {
-        const DType from = kernel_[instruction.operands.back()].type;
-        return define(id, apply(out_, *instruction.op, from, instruction.type, operands(id), target_));
-      }
+      case Code::Scalar: return define(id, offsets_.divides_run(id) ? divide_run(id) : compute(id, operands(id)));
       case Code::Load: return emit_load(id);
       case Code::Element: return define(id, results_[instruction.operands[0]][instruction.number]);
       case Code::Store: return access(id).store(operands(id, 1), leaps(instruction));
@@ -162,6 +159,36 @@ attributes #0 = {{ nounwind "prefer-vector-width"="{7}" "min-legal-vector-width"
       case Code::Barrier: return;  // lanes run in lock step
       case Code::Fence: ir::bug("blocks of a CPU's kernel wait for one another");
     }
+  }
+
+  Value compute(Id scalar, Values given) {
+    const Instruction& instruction = kernel_[scalar];
+    const DType from = kernel_[instruction.operands.back()].type;
+    if (from == boolean && divergence_.varies(scalar) && target_.vector_bytes < masked_bytes) {
+      for (Value& flag : given) flag = in_every_lane(flag);
+    }
+    return apply(out_, *instruction.op, from, instruction.type, std::move(given), target_);
+  }
+
+  /// Without mask registers, LLVM packs a vector of bools that crosses a branch, and so all those that it meets. A
+  /// comparison it makes again where it is used, as wide as its operands.
+  Value in_every_lane(const Value& flag) {
+    if (flag.is_vector() || flag.is_constant()) return flag;
+    const bool is_wide = std::ranges::any_of(kernel_.buffers, [](const auto& buffer) { return buffer.type == f64; });
+    const Value signs = out_.widen(out_.resize(flag, is_wide ? 64 : 32, true), kernel_.threads);
+    return out_.compare("icmp slt", signs, zero(signs.type));
+  }
+
+  /// Lanes would divide one by one. Consecutive numbers mostly have one quotient, as the first and last then show.
+  Value divide_run(Id id) {
+    const Value first = offsets_[kernel_[id].operands[0]].base;
+    const Value last = out_.binary("add", first, constant(first.type, kernel_.threads - 1));
+    const Value quotient = compute(id, {first, operand(id, 1)});
+    const Value agree = out_.compare("icmp eq", quotient, compute(id, {last, operand(id, 1)}));
+    const Value rises = out_.compare(ir::is_signed(kernel_[id].type) ? "icmp slt" : "icmp ult", first, last);
+    return out_.choose(
+        out_.binary("and", agree, rises), Odds::Likely, [&] { return Values{out_.widen(quotient, kernel_.threads)}; },
+        [&] { return Values{compute(id, operands(id))}; })[0];
   }
 
   Value argument(int number) {

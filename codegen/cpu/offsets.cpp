@@ -42,23 +42,28 @@ Offsets::Offsets(const kernel::Kernel& kernel, Writer& out)
   for (const Id id : order) {
     const Instruction& instruction = kernel[id];
     if (is_access(instruction.code) || instruction.code == Code::For) wanted_[instruction.operands[0]] = true;
-    if (instruction.code == Code::If && compares_signed(kernel[instruction.operands[0]])) {
-      for (const Id side : kernel[instruction.operands[0]].operands) wanted_[side] = true;
-    }
-    if (!wanted_[id] || !is_linear(instruction)) continue;
+    if (!(wanted_[id] && is_linear(instruction)) && !is_on_indices(id, Core::Less) &&
+        !is_on_indices(id, Core::FloorDiv))
+      continue;
     for (const Id operand : instruction.operands) wanted_[operand] = true;
   }
 }
 
-bool Offsets::compares_signed(const Instruction& instruction) const {
-  if (instruction.code != Code::Scalar || instruction.op->core != Core::Less) return false;
+bool Offsets::is_on_indices(Id id, Core core) const {
+  const Instruction& instruction = kernel_[id];
+  if (instruction.code != Code::Scalar || instruction.op->core != core) return false;
   const DType type = kernel_[instruction.operands[0]].type;
-  return type == i32 || type == i64;
+  return type == i32 || type == i64 || (core == Core::FloorDiv && (type == u32 || type == u64));
 }
 
-bool Offsets::is_bound(Id condition) const {
-  const Instruction& less = kernel_[condition];
-  return compares_signed(less) && offsets_[less.operands[0]].stride == 1 && offsets_[less.operands[1]].is_uniform();
+bool Offsets::takes_run(Id id) const {
+  return offsets_[kernel_[id].operands[0]].stride == 1 && offsets_[kernel_[id].operands[1]].is_uniform();
+}
+
+bool Offsets::is_bound(Id condition) const { return is_on_indices(condition, Core::Less) && takes_run(condition); }
+
+bool Offsets::divides_run(Id id) const {
+  return is_on_indices(id, Core::FloorDiv) && takes_run(id) && kernel_[kernel_[id].operands[1]].code != Code::Constant;
 }
 
 // The room below the limit may not fit a signed integer.

@@ -46,6 +46,9 @@ class Offsets {
   /// For such a condition, a scalar that is true only if it holds in all lanes.
   Value all_within(kernel::Id condition);
 
+  /// Whether an instruction divides consecutive integers by one that only the running kernel knows.
+  bool divides_run(kernel::Id id) const;
+
   /// How far one step of a For moves an offset, if that is known.
   std::optional<std::int64_t> pace(kernel::Id id, kernel::Id loop) const;
 
@@ -56,7 +59,9 @@ class Offsets {
     std::optional<std::int64_t> amount = 0;
   };
 
-  bool compares_signed(const kernel::Instruction& instruction) const;
+  bool is_on_indices(kernel::Id id, ir::Core core) const;
+  /// Whether its first operand is consecutive across the lanes, and its second is the same in all.
+  bool takes_run(kernel::Id id) const;
   bool is_linear(const kernel::Instruction& instruction) const;
   std::optional<std::int64_t> constant_factor(const kernel::Instruction& instruction, kernel::Id& other) const;
   Pace find_pace(kernel::Id id, const std::vector<int>& position) const;

@@ -88,7 +88,7 @@ Launcher::Traversal Launcher::arrange(const Job& job, const Candidate& tried, co
       }
     }
     if (traversal.rows > 1 || cost::keeps_to_columns(target_, row)) {
-      layout = cost::by_columns(layout, row);
+      layout = cost::by_columns(target_, layout, row);
       return traversal;
     }
     traversal.rows = 0;

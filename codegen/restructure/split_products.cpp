@@ -1,4 +1,5 @@
 #include <numeric>
+#include <utility>
 
 #include "codegen/restructure/passes.h"
 #include "cost/model.h"
@@ -11,7 +12,8 @@ namespace op = ir::op;
 using ir::Value;
 using ir::Values;
 
-Values product_as_reduction(const ir::NodePtr& node) {
+/// With the terms of each sum along a last axis.
+std::pair<Value, Value> factors_of_terms(const ir::NodePtr& node) {
   const Value& left = node->operands[0];
   const int rank = left.rank();
   Shape terms = node->types[0].shape;
@@ -20,8 +22,21 @@ Values product_as_reduction(const ir::NodePtr& node) {
   std::iota(left_axes.begin(), left_axes.end(), 0);
   std::vector<int> right_axes = left_axes;
   left_axes[rank - 1] = right_axes[rank - 2] = rank;
-  const Value products = ir::broadcast(left, terms, left_axes) * ir::broadcast(node->operands[1], terms, right_axes);
-  return ir::reduce(ir::Monoid::Sum, {products}, 1);
+  return {ir::broadcast(left, terms, left_axes), ir::broadcast(node->operands[1], terms, right_axes)};
+}
+
+Values product_as_reduction(const ir::NodePtr& node) {
+  const auto [left, right] = factors_of_terms(node);
+  return ir::reduce(ir::Monoid::Sum, {left * right}, 1);
+}
+
+Values product_term_by_term(const ir::NodePtr& node) {
+  const auto [left, right] = factors_of_terms(node);
+  const int last = left.rank() - 1;
+  Value sum = ir::pick(left, last, 0) * ir::pick(right, last, 0);
+  for (std::int64_t k = 1; k < left.shape().back().offset(); ++k)
+    sum = sum + ir::pick(left, last, k) * ir::pick(right, last, k);
+  return {sum};
 }
 
 Values product_in_chunks(const ir::NodePtr& node, std::int64_t length) {
@@ -51,6 +66,11 @@ std::optional<Rewrite> split_products(Survey& survey, const ir::Scope& scope, co
   const bool has_vector = result.back() == Size(1) || result.end()[-2] == Size(1);
   if (has_vector && routing.facts().magnitude(node.operands[0].shape().back()) > cost::long_row)
     return product_as_reduction;
+  const std::optional<std::int64_t> depth = node.operands[0].shape().back().constant();
+  const std::optional<std::int64_t> columns = result.back().constant();
+  if (result.size() == 2 && depth && columns &&
+      cost::spells_out_product(routing.target(), routing.elements(result), *columns, *depth))
+    return product_term_by_term;
   return std::nullopt;
 }
 

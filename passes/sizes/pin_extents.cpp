@@ -69,8 +69,8 @@ class Candidates {
       for (const Value& operand : node.operands) want(std::span(operand.shape()).last(2), cost::unrolled_extent);
     } else if (node.as<op::MatMul>() && is_narrow(node)) {
       want(node.types[0].shape, cost::unrolled_extent);
-    } else if (node.as<op::MatMul>() && has_many_dot_products(node)) {
-      want(std::span(node.operands[0].shape()).last(1), cost::unrolled_extent);
+    } else if (node.as<op::MatMul>()) {
+      want_short_factor(node);
     } else if (walks_axes(node)) {
       want_short_rows(node.as<op::Reduce>() ? node.operands[0].shape() : node.types[0].shape);
     }
@@ -110,10 +110,13 @@ class Candidates {
            sizes_.at_most(ir::product(product.types[0].shape), cost::few_entries);
   }
 
-  /// Whether it is a tall matrix times a vector. Short rows of a known length are loaded whole, and not gathered.
-  bool has_many_dot_products(const Node& product) {
+  /// Where a long matrix meets a vector or a few, short rows of a known length are loaded whole, and not gathered.
+  void want_short_factor(const Node& product) {
     const Shape& shape = product.types[0].shape;
-    return shape[1] == Size(1) && sizes_.at_most(cost::long_sums, shape[0]);
+    for (const int side : {0, 1}) {
+      if (sizes_.at_most(cost::long_sums, shape[side]) && sizes_.at_most(shape[1 - side], cost::unrolled_extent))
+        want(product.operands[1 - side].shape(), cost::unrolled_extent);
+    }
   }
 
   void visit_in_step(const Node& node) {
