@@ -4,6 +4,7 @@
 
 #include "codegen/plan/planner.h"
 #include "codegen/restructure/pipeline.h"
+#include "ir/guards.h"
 
 namespace abreast::codegen {
 namespace {
@@ -53,7 +54,7 @@ Compiled make_plan(const ir::Program& program, const Call& call, const ir::Assum
   for (std::size_t k = 0; k < buffers.size(); ++k) {
     plan.outputs.push_back({buffers[k], scope.results[k].dtype(), slots(scope.results[k].shape())});
   }
-  plan.guards = slots(facts.assumptions().guards());
+  plan.guards = slots(ir::without_implied(facts.assumptions().guards()));
   plan.slot_count = slots.count();
   return compiled;
 }

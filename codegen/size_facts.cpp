@@ -10,7 +10,18 @@
 namespace abreast::codegen {
 namespace {
 
-constexpr std::int64_t greatest_magnitude = std::int64_t{1} << 26;
+constexpr std::int64_t greatest_magnitude = std::int64_t{1} << 26, greatest_range = std::int64_t{1} << 32;
+
+/// A remainder by a constant changes with every length, so it counts as the most that it can be.
+Size without_remainder(const Size& size) {
+  for (const ir::Term& term : size.terms()) {
+    const ir::Atom& atom = *term.factors[0];
+    const std::int64_t divisor = atom.kind == ir::Atom::Kind::FloorDiv ? atom.right.constant().value_or(0) : 0;
+    if (divisor <= 0 || term.coefficient != -divisor) continue;
+    if (const Size rest = size - ir::mod(atom.left, divisor); rest.constant()) return rest + (divisor - 1);
+  }
+  return size;
+}
 
 }  // namespace
 
@@ -100,16 +111,18 @@ bool SizeFacts::terms_divisible(const Size& size, std::int64_t divisor) {
 }
 
 double SizeFacts::magnitude(const Size& size) {
-  const std::optional<Size> bound = estimable_bound(size);
+  const std::optional<Size> bound = estimable_bound(without_remainder(size));
   if (!bound) return cost::unknown_magnitude;
   if (const auto exact = bound->constant()) return static_cast<double>(std::max<std::int64_t>(*exact, 1));
   const std::optional<std::int64_t> value = assumptions_.estimate(*bound);
   if (!value) return cost::unknown_magnitude;
+  // A symbol's own range is what spares each call the guards on the sizes that are made from it.
+  const std::int64_t limit = bound->symbol() != nullptr ? greatest_range : greatest_magnitude;
   std::int64_t rounded = 1;
-  while (rounded < *value && rounded < greatest_magnitude) rounded *= 4;
-  if (rounded < greatest_magnitude) assumptions_.add_guard(rounded - *bound);
+  while (rounded < *value && rounded < limit) rounded *= 4;
+  if (rounded < limit) assumptions_.add_guard(rounded - *bound);
   if (rounded > 1) assumptions_.add_guard(*bound - (rounded / 4) - 1);
-  return static_cast<double>(rounded);
+  return static_cast<double>(std::min(rounded, greatest_magnitude));
 }
 
 double SizeFacts::estimate(const Size& size) const {

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ir/size_intricate.h"
-
 namespace abreast::codegen {
 
 TypicalSizes TypicalSizes::of_present_call(SizeFacts& facts) {
@@ -26,7 +24,7 @@ double TypicalSizes::operator()(const Size& size) {
   if (size.constant()) return static_cast<double>(size.offset());
   const std::optional<std::int64_t> present = facts_.assumptions().estimate(size);
   if (present && !part_) return static_cast<double>(*present);
-  if (ir::is_intricate(size) || facts_.depends_on_data(size)) return as_a_whole(size);
+  if (facts_.depends_on_data(size)) return as_a_whole(size);
 
   // Sizes of one magnitude would cancel, so a difference counts as one quantity.
   const auto is_symbol = [](const auto& factor) { return factor->kind == ir::Atom::Kind::Symbol; };
@@ -40,10 +38,16 @@ double TypicalSizes::operator()(const Size& size) {
   }
   for (const ir::Term& term : terms) {
     auto product = static_cast<double>(term.coefficient);
-    for (const auto& factor : term.factors) product *= of_atom(*factor);
+    for (const auto& factor : term.factors) product *= remembered(factor);
     total += product;
   }
   return total;
+}
+
+double TypicalSizes::remembered(const std::shared_ptr<const ir::Atom>& atom) {
+  if (const auto known = atoms_.find(atom); known != atoms_.end()) return known->second;
+  const double value = of_atom(*atom);
+  return atoms_[atom] = value;
 }
 
 double TypicalSizes::of_atom(const ir::Atom& atom) {
@@ -55,11 +59,9 @@ double TypicalSizes::of_atom(const ir::Atom& atom) {
     case ir::Atom::Kind::Symbol: break;
   }
   if (atom.symbol.id == facts_.block().id) return 0;
-  if (const auto known = symbols_.find(atom.symbol.id); known != symbols_.end()) return known->second;
   const ir::Bounds range = facts_.range_of(atom.symbol).value_or(ir::Bounds{});
-  const double value = range.lower && range.upper ? std::floor((of(*range.lower) + of(*range.upper)) / 2)
-                                                  : as_a_whole(Size(atom.symbol));
-  return symbols_[atom.symbol.id] = value;
+  return range.lower && range.upper ? std::floor((of(*range.lower) + of(*range.upper)) / 2)
+                                    : as_a_whole(Size(atom.symbol));
 }
 
 }  // namespace abreast::codegen

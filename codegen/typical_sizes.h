@@ -2,7 +2,7 @@
 // Unlike magnitudes, these keep their proportions: that of n / 8 is an eighth of that of n.
 #pragma once
 
-#include <cstdint>
+#include <memory>
 #include <optional>
 #include <unordered_map>
 
@@ -23,13 +23,14 @@ class TypicalSizes {
   bool are_exact() const { return are_exact_; }
 
  private:
+  double remembered(const std::shared_ptr<const ir::Atom>& atom);
   double of_atom(const ir::Atom& atom);
   double as_a_whole(const Size& size);
 
   SizeFacts& facts_;
   std::optional<double> part_;
   bool are_exact_ = true;
-  std::unordered_map<std::uint64_t, double> symbols_;
+  std::unordered_map<std::shared_ptr<const ir::Atom>, double> atoms_;
 };
 
 }  // namespace abreast::codegen

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "codegen/kernel/dead_code.h"
+#include "codegen/typical_sizes.h"
 #include "cost/model.h"
 #include "ir/interruption.h"
 
@@ -165,7 +166,7 @@ void Builder::loop(const Size& trips, const std::function<void(const Size&)>& bo
       .code = Code::For, .type = built_.kernel.index_type, .operands = {index(0), index(trips), index(1)}};
   const Size& runs = expected ? *expected : trips;
   Id counter = 0;
-  Body instructions = build_body(false, frequency() * facts_.magnitude(runs), [&] {
+  Body instructions = build_body(false, frequency() * std::max(TypicalSizes(facts_, 1)(runs), 1.0), [&] {
     counter = create(std::move(header), open_.back());
     built_.runs[counter] = runs;
     body(symbol_for(counter, true, {Size(0), trips - 1}));

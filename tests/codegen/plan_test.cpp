@@ -283,6 +283,24 @@ TEST_P(Planning, AStepKeepsAHistoryOfAnyLengthInScratchMemory) {
   }
 }
 
+TEST_P(Planning, RemaindersAreExactBesideMultiplesAndForHugeQuotients) {
+  for (const DType dtype : {f32, f64}) {
+    const Expr a = vector("a", dtype), b = vector("b", dtype);
+    std::vector<double> dividends, divisors;
+    for (int power = -2; power < 70; ++power) {
+      for (const double divisor : random_values(40, power + 2)) {
+        const double multiple = std::floor(std::ldexp(1.37, power)) * divisor;
+        for (const double nudge : {0.0, 0x1p-52, -0x1p-52, 0x1p-23, -0x1p-23}) {
+          dividends.push_back(multiple * (1 + nudge) * (power % 2 == 0 ? 1 : -1));
+          divisors.push_back(divisor);
+        }
+      }
+    }
+    const Extents shape = {std::ssize(divisors)};
+    checked({a, b}, {fmod(a, b)}, {tensor_of(dtype, shape, dividends), tensor_of(dtype, shape, divisors)}, {}, 0);
+  }
+}
+
 TEST_P(Planning, WithoutFusionEachOpHasAKernel) {
   EXPECT_EQ(checked({x}, {exp(x) + sin(x)}, {random_tensor({9})}, {.disabled_passes = {"fuse"}}).stats().launches, 3);
 }

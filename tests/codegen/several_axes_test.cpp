@@ -20,5 +20,18 @@ TEST_P(SeveralAxes, AreReshapedBetweenAxesThatStay) {
   checked({a}, {joined * 2}, {random_tensor({3, 4, 5, 6})}, {}, 0);
 }
 
+TEST_P(SeveralAxes, AreFoundFromAPositionWhereverARowEnds) {
+  const Expr x = vector("x");
+  for (const std::int64_t length : {1, 5, 31, 100}) checked({x}, {tile(x, {7}) * 2}, {random_tensor({length})}, {}, 0);
+}
+
+TEST_P(SeveralAxes, OfATallMatrixMeetAFewVectors) {
+  const Expr X = matrix("X"), W = matrix("W"), v = vector("v");
+  for (const auto& [depth, columns] : {std::pair(3, 3), {8, 2}, {21, 4}}) {
+    checked({X, W, v}, {dot(X, W), dot(transpose(W), transpose(X)), dot(transpose(X), v)},
+            {random_tensor({33001, depth}), random_tensor({depth, columns}), random_tensor({33001})});
+  }
+}
+
 }  // namespace
 }  // namespace abreast::support

@@ -9,6 +9,7 @@
 
 #include "abreast/error.h"
 #include "ir/assumptions.h"
+#include "ir/guards.h"
 #include "ir/size_evaluate.h"
 
 namespace abreast::ir {
@@ -236,6 +237,30 @@ TEST_F(SizeTest, RandomSizesKeepTheirValuesSignsAndBounds) {
         [&](const Symbol& x) { return x.id % 2 == 0 ? std::optional<Size>(points[0][x.id]) : std::nullopt; });
     ASSERT_EQ(pinned.evaluate(points[0]), values[0]) << text(size);
   }
+}
+
+TEST_F(SizeTest, ImpliedGuardsAreDropped) {
+  const std::vector<Size> guards = {n - 1, 9 - floor_div(n, 8), 64 - n, n - 17, 100 - n * w, 4 - floor_div(n, 8)};
+  EXPECT_EQ(without_implied(guards), (std::vector<Size>{n - 17, 64 - n, 4 - floor_div(n, 8), 100 - n * w}));
+  EXPECT_EQ(without_implied(std::span(guards).first(4)), (std::vector<Size>{n - 17, 64 - n}));
+}
+
+TEST_F(SizeTest, TheGuardsThatAreKeptPassTheSameCalls) {
+  std::mt19937 random(2);
+  const auto below = [&](std::int64_t end) { return static_cast<std::int64_t>(random()) % end; };
+  int dropped = 0;
+  for (int round = 0; round < 3000; ++round) {
+    const std::vector<Size> guards = {
+        n - 2, 6 - n, 4 - w, s + 5, 5 - s, 3 - i, random_size(random, {}, 2 + (round % 3)).size + below(12)};
+    const std::vector<Size> kept = without_implied(guards);
+    dropped += kept.size() < guards.size() ? 1 : 0;
+    for (int k = 0; k < 24; ++k) {
+      const Point point = {1 + below(7), below(6), below(13) - 6, below(5), below(9)};
+      const auto passes = [&](const Size& guard) { return guard.evaluate(point) >= 0; };
+      ASSERT_EQ(std::ranges::all_of(kept, passes), std::ranges::all_of(guards, passes)) << text(guards.back());
+    }
+  }
+  EXPECT_GT(dropped, 500);
 }
 
 TEST_F(SizeTest, AssumptionsGuardEachAnswer) {
