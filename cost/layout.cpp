@@ -104,6 +104,11 @@ Layout by_columns(const ir::Target& target, Layout layout, double row) {
 // SIMD lanes cannot divide, and a row this long fills them.
 bool keeps_to_columns(const ir::Target& target, double row) { return !target.is_gpu() && row >= neighbouring_elements; }
 
+bool has_rows_to_share(const ir::Target& target, double rows) {
+  constexpr double rows_a_processor = 32;  // of which a magnitude promises a quarter
+  return rows >= rows_a_processor * target.processors;
+}
+
 bool may_walk_rows(const ir::Target& target, double steps, double row, const StepProfile& step) {
   // The threads that are left must still fill the device, and a row must fill several blocks.
   constexpr Figure<> many_steps = {.gpu = 1 << 20, .cpu = 1 << 14}, shortest_row = {.gpu = 1024, .cpu = 64};

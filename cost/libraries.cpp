@@ -4,6 +4,7 @@
 
 #include "cost/figure.h"
 #include "cost/model.h"
+#include "cost/solves.h"
 
 namespace abreast::cost {
 namespace {
@@ -39,8 +40,11 @@ Orders cpu_orders(Kind kind) {
   }
 }
 
-/// A CPU's kernel gathers the triangle anew for each right side, unless they are few enough to unroll.
-bool has_many_right_sides(const ir::Target& target, double rows, double right_sides) {
+/// A GPU's kernel has one block for all of them. A CPU's gathers the triangle anew for each, unless they are few enough
+/// to unroll.
+bool has_many_right_sides(const ir::Target& target, double batch, double rows, double right_sides) {
+  if (target.is_gpu())
+    return right_sides > static_cast<double>(many_right_sides(target)) && 4 * batch < target.processors;
   constexpr double least_order = 8;
   return right_sides > unrolled_extent && rows >= least_order && rows * rows * right_sides >= launch_work(target);
 }
@@ -56,7 +60,7 @@ bool is_worth_sharing(double factor_elements) {
 bool library_factorises(const ir::Target& target, Kind kind, DType dtype, double batch, double rows, double columns,
                         double right_sides) {
   constexpr Figure<> few_matrices = {.gpu = 4, .cpu = 7};
-  if (!target.is_gpu() && kind == Kind::SolveTriangular && has_many_right_sides(target, rows, right_sides)) return true;
+  if (kind == Kind::SolveTriangular && has_many_right_sides(target, batch, rows, right_sides)) return true;
   const Orders orders = target.is_gpu() ? gpu_orders(kind, dtype) : cpu_orders(kind);
   const double largest = batch <= few_matrices.on(target) ? orders.few : orders.many;
   return rows * columns > largest * largest;

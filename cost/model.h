@@ -228,6 +228,8 @@ Layout with_staging(const ir::Target& target, Layout layout);
 Layout by_columns(const ir::Target& target, Layout layout, double row);
 /// Whether threads keep to a column just to be spared a division.
 bool keeps_to_columns(const ir::Target& target, double row);
+/// Whether whole rows are enough to keep all processors evenly busy.
+bool has_rows_to_share(const ir::Target& target, double rows);
 /// Whether a thread may walk several rows of a kernel's steps.
 bool may_walk_rows(const ir::Target& target, double steps, double row, const StepProfile& step);
 /// It walks so many, if they share so many loads. Fewer loads do not repay the loss of threads.

@@ -89,7 +89,8 @@ class Pricer {
       const double chain = (work * instruction_latency) + shared_latency + (waits * far_latency);
       const double issue = std::ceil(count * lanes / warp / schedulers) * work * slowdown(target_, step_.is_f64);
       const bool is_cached = (spilled * tensor_bytes) + (count * sweep.outer_bytes) < far_cache_bytes * idle;
-      const double rate = std::min((is_cached ? far_rate : memory_rate) * idle, lone_rate);
+      // A wait for memory is too long for a few of them to keep it busy.
+      const double rate = std::min(is_cached ? far_rate * idle : memory_rate * std::sqrt(idle), lone_rate);
       cycles += std::max({rounds * chain, issue, count * bytes / rate});
     }
     return cycles;

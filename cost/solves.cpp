@@ -26,4 +26,10 @@ Substitution substitution(const ir::Target& target, double order, double columns
   return by_columns < together ? Substitution::ByColumns : Substitution::Together;
 }
 
+// They would take a GPU's largest block several turns, or repay a CPU's second kernel.
+std::int64_t many_right_sides(const ir::Target& target) { return Figure<int>{.gpu = 4096, .cpu = 1024}.on(target); }
+
+// A library blocks larger ones for its registers.
+std::int64_t largest_mapped_solve(const ir::Target& target) { return Figure<int>{.gpu = 32, .cpu = 64}.on(target); }
+
 }  // namespace abreast::cost

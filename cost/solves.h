@@ -14,4 +14,8 @@ enum class Substitution : std::uint8_t {
 };
 Substitution substitution(const ir::Target& target, double order, double columns, bool is_constant, int lanes);
 
+/// From so many right sides, a solve up to that order gives each a step of its own.
+std::int64_t many_right_sides(const ir::Target& target);
+std::int64_t largest_mapped_solve(const ir::Target& target);
+
 }  // namespace abreast::cost

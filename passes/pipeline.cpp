@@ -26,6 +26,7 @@
 #include "passes/lower/lower_argsort.h"
 #include "passes/lower/lower_fourier.h"
 #include "passes/lower/lower_linalg.h"
+#include "passes/lower/map_right_sides.h"
 #include "passes/lower/widen_sums.h"
 #include "passes/simplify/common_subexpressions.h"
 #include "passes/simplify/dead_code.h"
@@ -114,6 +115,7 @@ constexpr Pass specialising[] = {
     {"bound_histories", bound_histories, may_stop_early},
     {"grow_histories", grow_histories, may_stop_early},
     {"lower_fourier", lower_fourier, has<op::Fourier>, required},
+    {"map_right_sides", map_right_sides, has<op::Linalg>},
     {"lower_linalg", lower_linalg, has<op::Linalg>, required},
     {"lower_argsort", lower_argsort, has<op::Argsort>, required},
     {"widen_sums", widen_sums, has<op::Reduce, op::Prefix>, required},

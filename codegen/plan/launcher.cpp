@@ -46,6 +46,16 @@ Size visit_column(Builder& b, const Shape& domain, const Size& block, int rows, 
   return band;
 }
 
+void visit_row(Builder& b, const Shape& domain, const Size& block, const Visit& visit) {
+  const Shape outer(domain.begin(), domain.end() - 1);
+  const Index row = unflatten(b.position(block, ir::product(outer) - 1), outer);
+  const auto visit_part = [&](const Size& part) {
+    const Size column = part * b.threads() + b.thread();
+    b.when(b.is_less(column, domain.back()), [&] { visit(join(row, Index{b.position(column, domain.back() - 1)})); });
+  };
+  b.loop(ir::ceil_div(domain.back(), b.threads()), visit_part, 1);
+}
+
 void visit_runs(Builder& b, const Shape& domain, const Size& thread, int run, const Visit& visit) {
   const Size count = ir::product(domain);
   const Size first = b.position(thread, ir::ceil_div(count, run) + b.threads()) * run;
@@ -102,11 +112,12 @@ std::optional<Launcher::Lowered> Launcher::lower(const Job& job, const Traversal
   };
 
   const int groups = layout.threads / layout.lanes;
-  const Size blocks = traversal.tiles ? ir::product(traversal.tiles->grid())
-                      : traversal.rows > 0
-                          ? ir::ceil_div(ir::product(std::span(domain).first(domain.size() - 1)), traversal.rows) *
-                                ir::ceil_div(domain.back(), groups)
-                          : ir::ceil_div(ir::product(domain), std::int64_t{groups} * layout.steps_a_thread);
+  const Size blocks = [&] {
+    if (traversal.tiles) return ir::product(traversal.tiles->grid());
+    if (traversal.rows == 0) return ir::ceil_div(ir::product(domain), std::int64_t{groups} * layout.steps_a_thread);
+    const Size bands = ir::ceil_div(ir::product(std::span(domain).first(domain.size() - 1)), traversal.rows);
+    return traversal.takes_whole_rows ? bands : bands * ir::ceil_div(domain.back(), groups);
+  }();
   b.needs_range(ir::product(domain));
   Size step_number;
   const auto run_steps = [&](const Size& block, const std::function<void(const Size&)>& begin_step) {
@@ -118,6 +129,8 @@ std::optional<Launcher::Lowered> Launcher::lower(const Job& job, const Traversal
   const auto run_block = [&](const Size& block) {
     if (traversal.tiles) {
       traversal.tiles->visit(group, block, visit);
+    } else if (traversal.takes_whole_rows) {
+      visit_row(b, domain, block, visit);
     } else if (traversal.rows > 0) {
       step_number = visit_column(b, domain, block, traversal.rows, visit);
     } else if (layout.steps_a_thread > 1) {

@@ -52,6 +52,8 @@ class Launcher {
     std::size_t axes = 0;
     /// If not 0, a thread keeps to one column of so many rows. It then need not divide, nor load again what they share.
     int rows = 0;
+    /// With one row a thread: a block goes along all of its row.
+    bool takes_whole_rows = false;
     /// Blocks take turns at the steps, since each needs scratch memory.
     bool takes_turns = false;
     DType index_type = i64;

@@ -89,6 +89,7 @@ Launcher::Traversal Launcher::arrange(const Job& job, const Candidate& tried, co
     }
     if (traversal.rows > 1 || cost::keeps_to_columns(target_, row)) {
       layout = cost::by_columns(target_, layout, row);
+      traversal.takes_whole_rows = traversal.rows == 1 && cost::has_rows_to_share(target_, steps / row);
       return traversal;
     }
     traversal.rows = 0;

@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "tests/codegen/checked.h"
+#include "tests/codegen/planned.h"
 
 namespace abreast::support {
 namespace {
@@ -136,6 +137,27 @@ TEST_P(Factorisations, ASingularMatrixSpoilsOnlyItsOwnSolution) {
   std::vector<Entry> entries(10, [](int i, int j) { return i + j == n - 1 ? 2 : 0; });
   entries[3] = [](int i, int j) { return i == 4 || j == 4 ? 0 : noise(i, j); };
   checked({A, b}, map(step, {.sequences = {A}}), {symmetric_matrices(f64, n, entries), random_tensor({n})});
+}
+
+using ManyRightSides = CheckedTest;
+ON_COMPILED_BACKENDS(ManyRightSides);
+
+TEST_P(ManyRightSides, AreSolvedSideBySide) {
+  const Expr A = tensor("A", f64, {{}, {}, {}}), B = tensor("B", f64, {{}, {}, {}});
+  const Expr dominant = A + 40 * eye(A.shape(1));
+  const Expr first = dominant[0], rows = transpose(B[0]);
+  for (const std::int64_t order : {3, 20, 40}) {
+    checked({A, B},
+            {solve(dominant, B), dot(rows, matrix_inverse(first)), solve_triangular(first, B[1], {.lower = true})},
+            {random_tensor({2, order, order}), random_tensor({2, order, 4099})});
+  }
+}
+
+TEST_F(GpuPlan, ManyRightSidesTakeMoreThanOneBlock) {
+  for (const std::int64_t order : {4, 60}) {
+    const double few = plan({{W, {order, order}}, {X, {order, 2'000}}}, {solve(W, X)}).seconds;
+    EXPECT_LT(plan({{W, {order, order}}, {X, {order, 500'000}}}, {solve(W, X)}).seconds, 10 * few) << order;
+  }
 }
 
 }  // namespace
