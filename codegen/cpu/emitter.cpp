@@ -8,11 +8,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <functional>
 #include <utility>
 
 #include "codegen/cpu/access.h"
 #include "codegen/cpu/arithmetic.h"
+#include "codegen/cpu/bodies.h"
 #include "codegen/cpu/mask.h"
 #include "codegen/cpu/offsets.h"
 #include "codegen/cpu/writer.h"
@@ -28,12 +28,6 @@ using kernel::Code;
 using kernel::Id;
 using kernel::Instruction;
 
-/// Up to this cost, running a body for no lane is cheaper than a branch that may be mispredicted.
-constexpr int branch_cost = 16;
-/// In instructions.
-constexpr int tight_loop_size = 200;
-/// A loop with no more does not look whether it should stop, unless it holds one with more.
-constexpr std::int64_t few_trips = 1024;
 /// The processor's own prefetcher follows a loop that moves by less than this many bytes a step.
 constexpr std::int64_t followed_bytes = 512;
 
@@ -46,6 +40,7 @@ class Emitter {
         target_(target),
         divergence_(kernel, kernel.threads),
         offsets_(kernel, out_),
+        bodies_(kernel, target, divergence_, offsets_),
         results_(kernel.instructions.size()),
         variable_depths_(kernel.instructions.size()),
         context_{Mask(kernel.threads)} {}
@@ -119,7 +114,7 @@ attributes #0 = {{ nounwind "prefer-vector-width"="{7}" "min-legal-vector-width"
     out_.start("block");
     block_ = out_.load(word, slot);
     emit_body(kernel_.body);
-    if (!is_short_and_flat(kernel_.body)) heed_stop();
+    if (!bodies_.is_short_and_flat(kernel_.body)) heed_stop();
     const Value next = out_.binary("add nsw", block_, constant(word, 1));
     out_.store(next, slot);
     out_.repeat(out_.compare("icmp slt", next, end), "block", "return", 1);
@@ -242,58 +237,6 @@ attributes #0 = {{ nounwind "prefer-vector-width"="{7}" "min-legal-vector-width"
     out_.store(out_.widen(assigned, lanes_of(variable)), value(variable));
   }
 
-  bool is_short_and_flat(const Body& body) const {
-    int size = 0;
-    bool has_loop = false;
-    for_each_instruction(kernel_, body, [&](Id id) {
-      ++size;
-      has_loop = has_loop || kernel_[id].code == Code::For;
-    });
-    return size <= tight_loop_size && !has_loop;
-  }
-
-  bool has_access(const Body& body, const std::function<bool(Id offset)>& is_wanted) const {
-    bool found = false;
-    for_each_instruction(kernel_, body, [&](Id id) {
-      const Instruction& instruction = kernel_[id];
-      const bool is_access = instruction.code == Code::Load || instruction.code == Code::Store;
-      found = found || (is_access && is_wanted(instruction.operands[0]));
-    });
-    return found;
-  }
-
-  /// Whether masks would be much of a body's cost: they are dear, and it is short and reads or writes vectors. It then
-  /// has a second copy, for when all lanes are active.
-  bool is_tight(const Body& body) const {
-    return target_.vector_bytes < masked_bytes && is_short_and_flat(body) &&
-           has_access(body, [&](Id offset) { return divergence_.varies(offset); });
-  }
-
-  /// A loop ends soon if it has few trips, or is short and soon runs out of memory to walk through.
-  bool may_run_long(Id id) const {
-    const Instruction &loop = kernel_[id], &end = kernel_[loop.operands[1]];
-    if (end.code == Code::Constant && end.literal.to_integer() <= few_trips) {
-      return nested_trips(loop.body) > few_trips;
-    }
-    const auto walks = [&](Id offset) { return offsets_.pace(offset, id).value_or(0) != 0; };
-    return !is_short_and_flat(loop.body) || !has_access(loop.body, walks);
-  }
-
-  /// How often the innermost loop of a body runs, up to just past `few_trips`.
-  std::int64_t nested_trips(const Body& body) const {
-    std::int64_t most = 1;
-    for (const Id id : body) {
-      const Instruction& inner = kernel_[id];
-      std::int64_t trips = 1;
-      if (inner.code == Code::For) {
-        const Instruction& end = kernel_[inner.operands[1]];
-        trips = end.code == Code::Constant ? std::min(end.literal.to_integer(), few_trips + 1) : few_trips + 1;
-      }
-      most = std::max(most, trips * std::max(nested_trips(inner.body), nested_trips(inner.otherwise)));
-    }
-    return std::min(most, few_trips + 1);
-  }
-
   /// The load is volatile, since an atomic one would keep all others from moving.
   void heed_stop() {
     const Value stop = out_.define(Type::integer(8), "load volatile i8, ptr %stop");
@@ -304,7 +247,7 @@ attributes #0 = {{ nounwind "prefer-vector-width"="{7}" "min-legal-vector-width"
 
   void emit_for(Id id) {
     const Mask mask = context_.mask;
-    if (mask.is_full() || divergence_.diverges(id) || !is_tight(kernel_[id].body)) return emit_loop(id);
+    if (mask.is_full() || divergence_.diverges(id) || !bodies_.is_tight(kernel_[id].body)) return emit_loop(id);
     const auto copy_under = [&](const Mask& lanes) {
       return [this, id, lanes] {
         context_.mask = lanes;
@@ -347,7 +290,7 @@ attributes #0 = {{ nounwind "prefer-vector-width"="{7}" "min-legal-vector-width"
     results_[id] = {counter_at(moved)};
     offsets_.record_counter(id, value(id), moved, mask);
     emit_body(kernel_[id].body);
-    if (may_run_long(id)) heed_stop();
+    if (bodies_.may_run_long(id)) heed_stop();
     out_.repeat(enters(out_.binary("add", moved, step)), head, done, kernel_[id].count);
     out_.start(done);
     context_ = outer;
@@ -362,11 +305,6 @@ attributes #0 = {{ nounwind "prefer-vector-width"="{7}" "min-legal-vector-width"
     const std::string rest = out_.new_label("rest");
     out_.branch(goes_on, rest, context_.loop_end);
     out_.start(rest);
-  }
-
-  Odds odds_of(const Body& body) const {
-    const bool fails = std::any_of(body.begin(), body.end(), [&](Id id) { return kernel_[id].code == Code::Fail; });
-    return fails ? Odds::Unlikely : Odds::Even;
   }
 
   void emit_if(Id id) {
@@ -384,38 +322,23 @@ attributes #0 = {{ nounwind "prefer-vector-width"="{7}" "min-legal-vector-width"
       return Values{};
     };
     if (!divergence_.diverges(id)) {
-      out_.choose(condition, odds_of(instruction.body), arm(instruction.body), arm(instruction.otherwise));
-    } else if (context_.mask.is_full() && offsets_.is_bound(instruction.operands[0]) && is_tight(instruction.body)) {
+      out_.choose(condition, bodies_.odds_of(instruction.body), arm(instruction.body), arm(instruction.otherwise));
+    } else if (context_.mask.is_full() && offsets_.is_bound(instruction.operands[0]) &&
+               bodies_.is_tight(instruction.body)) {
       out_.choose(offsets_.all_within(instruction.operands[0]), Odds::Likely, arm(instruction.body), masked_arms);
     } else {
       masked_arms();
     }
   }
 
-  /// Whether a body is short, and does no harm if it runs with no lane active.
-  bool is_cheaper_than_branch(const Body& body) const {
-    int cost = 0;
-    for (const Id id : body) {
-      const Instruction& instruction = kernel_[id];
-      if (instruction.code == Code::Scalar) {
-        cost += instruction.op->cost;
-      } else if (instruction.code == Code::Assign) {
-        ++cost;
-      } else if (instruction.code != Code::Constant && instruction.code != Code::Read) {
-        return false;
-      }
-    }
-    return cost <= branch_cost;
-  }
-
   void emit_masked(const Body& body, const Value& condition) {
     const Context outer = context_;
     context_.mask = outer.mask.where(out_, condition);
     ++context_.depth;
-    if (is_cheaper_than_branch(body)) {
+    if (bodies_.is_cheaper_than_branch(body)) {
       emit_body(body);
     } else {
-      out_.when(context_.mask.any(out_), odds_of(body), [&] { emit_body(body); });
+      out_.when(context_.mask.any(out_), bodies_.odds_of(body), [&] { emit_body(body); });
     }
     context_ = outer;
   }
@@ -456,6 +379,7 @@ attributes #0 = {{ nounwind "prefer-vector-width"="{7}" "min-legal-vector-width"
   Divergence divergence_;
   Writer out_;
   Offsets offsets_;
+  Bodies bodies_;
   /// For each instruction: its value, a Load's elements, or a Variable's address.
   std::vector<Values> results_;
   std::vector<int> variable_depths_;
