@@ -12,12 +12,13 @@ namespace {
 
 constexpr std::int64_t greatest_magnitude = std::int64_t{1} << 26, greatest_range = std::int64_t{1} << 32;
 
-/// A remainder by a constant changes with every length, so it counts as the most that it can be.
+/// What is left after whole tiles or chunks changes with every length, so it counts as the most that it can be.
 Size without_remainder(const Size& size) {
+  constexpr std::int64_t longest_chunk = 1 << 16;
   for (const ir::Term& term : size.terms()) {
     const ir::Atom& atom = *term.factors[0];
     const std::int64_t divisor = atom.kind == ir::Atom::Kind::FloorDiv ? atom.right.constant().value_or(0) : 0;
-    if (divisor <= 0 || term.coefficient != -divisor) continue;
+    if (divisor <= 0 || divisor > longest_chunk || term.coefficient != -divisor) continue;
     if (const Size rest = size - ir::mod(atom.left, divisor); rest.constant()) return rest + (divisor - 1);
   }
   return size;

@@ -30,6 +30,6 @@ Substitution substitution(const ir::Target& target, double order, double columns
 std::int64_t many_right_sides(const ir::Target& target) { return Figure<int>{.gpu = 4096, .cpu = 1024}.on(target); }
 
 // A library blocks larger ones for its registers.
-std::int64_t largest_mapped_solve(const ir::Target& target) { return Figure<int>{.gpu = 32, .cpu = 64}.on(target); }
+std::int64_t largest_mapped_solve(const ir::Target& target) { return Figure<int>{.gpu = 32, .cpu = 24}.on(target); }
 
 }  // namespace abreast::cost

@@ -90,7 +90,10 @@ std::int64_t Size::evaluate(std::span<const std::int64_t> values_by_id) const {
 
 bool may_wrap(const Size& size, Assumptions& sizes) {
   if (size.symbol() != nullptr || std::ranges::all_of(size.symbols(), &Symbol::nonnegative)) return false;
-  return sizes.estimate(size) && (!sizes.at_most(-far_size, size) || !sizes.at_most(size, far_size));
+  // An index has no value yet, but moves the size too little to matter.
+  const Size known = size.substitute(
+      [&](const Symbol& symbol) { return sizes.estimate(Size(symbol)) ? std::nullopt : std::optional<Size>(0); });
+  return !sizes.at_most(-far_size, known) || !sizes.at_most(known, far_size);
 }
 
 std::int64_t evaluate_saturated(const Size& size, const std::function<std::int64_t(const Symbol&)>& value_of) {

@@ -176,10 +176,10 @@ attributes #0 = {{ nounwind "prefer-vector-width"="{7}" "min-legal-vector-width"
 
   /// Lanes would divide one by one. Consecutive numbers mostly have one quotient, as the first and last then show.
   Value divide_run(Id id) {
-    const Value first = offsets_[kernel_[id].operands[0]].base;
+    const Value first = offsets_[kernel_[id].operands[0]].base, divisor = offsets_[kernel_[id].operands[1]].base;
     const Value last = out_.binary("add", first, constant(first.type, kernel_.threads - 1));
-    const Value quotient = compute(id, {first, operand(id, 1)});
-    const Value agree = out_.compare("icmp eq", quotient, compute(id, {last, operand(id, 1)}));
+    const Value quotient = compute(id, {first, divisor});
+    const Value agree = out_.compare("icmp eq", quotient, compute(id, {last, divisor}));
     const Value rises = out_.compare(ir::is_signed(kernel_[id].type) ? "icmp slt" : "icmp ult", first, last);
     return out_.choose(
         out_.binary("and", agree, rises), Odds::Likely, [&] { return Values{out_.widen(quotient, kernel_.threads)}; },

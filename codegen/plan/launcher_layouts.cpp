@@ -31,7 +31,7 @@ std::int64_t count_shared_loads(const kernel::Built& built, const Size& row) {
 Launcher::Candidate Launcher::try_out(const Job& job) {
   Traversal traversal{.layout = {.threads = 2}, .axes = job.domain.size()};
   // Lanes keep to the last axis, which must then have something for them.
-  while (traversal.axes > 1 && job.domain[traversal.axes - 1] == Size(1)) --traversal.axes;
+  while (!job.is_elementwise && traversal.axes > 1 && job.domain[traversal.axes - 1] == Size(1)) --traversal.axes;
   Lowered trial = lower_to_fit(job, traversal);
   if (trial.profile.walks_registers) {
     traversal.layout.register_limit = cost::largest_walked_tile;

@@ -301,6 +301,14 @@ TEST_P(Planning, RemaindersAreExactBesideMultiplesAndForHugeQuotients) {
   }
 }
 
+TEST_P(Planning, AnIndexPlusAHugeOffsetWrapsInAComparison) {
+  const Expr offset = scalar("offset", i64), limit = scalar("limit", i64);
+  const auto step = [&](Expr j) { return cond(j + offset < limit, x[j], x[j] * 2); };
+  const Tensor near_the_end = Tensor::scalar(std::int64_t{INT64_MAX - 20});
+  checked({x, offset, limit}, {map(step, {.sequences = {arange(x.shape(0))}})},
+          {random_tensor({30}), near_the_end, Tensor::scalar(std::int64_t{7})}, {}, 0);
+}
+
 TEST_P(Planning, WithoutFusionEachOpHasAKernel) {
   EXPECT_EQ(checked({x}, {exp(x) + sin(x)}, {random_tensor({9})}, {.disabled_passes = {"fuse"}}).stats().launches, 3);
 }

@@ -25,6 +25,11 @@ TEST_P(SeveralAxes, AreFoundFromAPositionWhereverARowEnds) {
   for (const std::int64_t length : {1, 5, 31, 100}) checked({x}, {tile(x, {7}) * 2}, {random_tensor({length})}, {}, 0);
 }
 
+TEST_P(SeveralAxes, PositionsAreDividedByWhatOnlyLooksUneven) {
+  const Expr x = vector("x"), i = arange(x.shape(0));
+  checked({x}, {floor_divide(i, i + flip(i)), floor_divide(i, (i + x.shape(0)) - i)}, {random_tensor({100})}, {}, 0);
+}
+
 TEST_P(SeveralAxes, OfATallMatrixMeetAFewVectors) {
   const Expr X = matrix("X"), W = matrix("W"), v = vector("v");
   for (const auto& [depth, columns] : {std::pair(3, 3), {8, 2}, {21, 4}}) {
