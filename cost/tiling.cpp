@@ -114,6 +114,8 @@ double tiled_cycles(const ir::Target& target, const Tileable& work, double posit
       partial_bytes += size.rows * size.columns * ir::byte_width(dtype);
       continue;
     }
+    // A library cuts a matrix up for the caches, where tiles would each fetch all of it from memory.
+    if (!target.is_gpu() && size.columns > 1 && right_bytes(size) > budget) return never;
     // A CPU's nearest cache keeps no panel of a matrix that was not packed, so each block of rows fetches it again.
     constexpr double rows_a_block = 6;
     const double fetches = target.is_gpu() || size.columns == 1 ? 1 : parts(size.rows, rows_a_block);
@@ -202,7 +204,7 @@ double library_cycles(const ir::Target& target, double batch, const ProductSize&
 
 // Many small products are multiplied in blocks, which share their loads. Otherwise each lane walks one entry's sum.
 double generated_cycles(const ir::Target& target, double batch, const ProductSize& size) {
-  constexpr Figure<> in_blocks = {.gpu = 2.5, .cpu = 4}, by_entry = {.gpu = 10, .cpu = 8};  // instructions a term
+  constexpr Figure<> in_blocks = {.gpu = 2.5, .cpu = 2.5}, by_entry = {.gpu = 10, .cpu = 8};  // instructions a term
   const bool has_blocks = batch >= steps_to_fill(target) && worth_a_tile(std::llround(size.rows * size.columns));
   const bool is_unrolled = !target.is_gpu() && size.depth <= unrolled_extent;
   const double instructions =
@@ -213,12 +215,15 @@ double generated_cycles(const ir::Target& target, double batch, const ProductSiz
 }
 
 // Generated code fuses with what reads its entries, which after a library's call takes a launch and another pass.
-bool library_multiplies(const ir::Target& target, double batch, const ProductSize& size) {
+bool library_multiplies(const ir::Target& target, double batch, const ProductSize& size, Factors factors) {
   // A product with a vector reads each element once, so blocking gains nothing.
   if (size.rows == 1 || size.columns == 1) return false;
   const double result_bytes = batch * size.rows * size.columns * ir::byte_width(size.dtype);
   const double reading = (target.is_gpu() ? launch_cycles.gpu : 0) + traffic_cycles(target, result_bytes);
-  return library_cycles(target, batch, size) + reading < generated_cycles(target, batch, size);
+  // On a CPU, stacking takes about as long as small products do.
+  const bool stacks = factors == Factors::InSteps && !target.is_gpu();
+  const double stacking = stacks ? traffic_cycles(target, 2 * (batch * bytes_of(size) - result_bytes)) : 0;
+  return library_cycles(target, batch, size) + reading + stacking < generated_cycles(target, batch, size);
 }
 
 // A GPU keeps such a loop resident instead, and can then spread one row over several processors.

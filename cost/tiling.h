@@ -39,7 +39,10 @@ struct Tileable {
 /// For a batch of products across the device, less the launch: by a library, and by code that has no tiles.
 double library_cycles(const ir::Target& target, double batch, const ProductSize& size);
 double generated_cycles(const ir::Target& target, double batch, const ProductSize& size);
-bool library_multiplies(const ir::Target& target, double batch, const ProductSize& size);
+/// Those of the steps of a map must first be stacked for a library.
+enum class Factors : std::uint8_t { Stored, InSteps };
+bool library_multiplies(const ir::Target& target, double batch, const ProductSize& size,
+                        Factors factors = Factors::Stored);
 
 /// Whether a loop whose rows never mix, but multiply by one matrix, is to become a map over them, which may be tiled.
 bool keeps_rows_apart(const ir::Target& target);

@@ -221,7 +221,8 @@ bool Routing::suits_library(const ir::Node& node, double steps, const std::vecto
     return cost::library_multiplies(target_, 1, {dtype, batch * rows, columns, inner});
   if (is_shared(node.operands[0]) && cost::is_worth_sharing(inner * rows))
     return cost::library_multiplies(target_, 1, {dtype, rows, batch * columns, inner});
-  return cost::library_multiplies(target_, batch, {dtype, rows, columns, inner});
+  return cost::library_multiplies(target_, batch, {dtype, rows, columns, inner},
+                                  binders.empty() ? cost::Factors::Stored : cost::Factors::InSteps);
 }
 
 bool Routing::sorts_by_digits(const ir::Node& node, double steps) {
