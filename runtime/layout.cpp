@@ -114,7 +114,8 @@ bool Strided::overlaps(const Strided& other) const {
 }
 
 void pack(void* to, const Strided& from, std::int64_t first, std::int64_t count, int threads) {
-  constexpr std::int64_t bytes_per_task = std::int64_t{256} << 10;
+  // Tasks are small, so that a core that is busy with something else costs only its own share.
+  constexpr std::int64_t bytes_per_task = std::int64_t{64} << 10, least_shared = 4 * bytes_per_task;
   const int width = ir::byte_width(from.dtype);
   const auto copy = width == 1   ? pack_range<1>
                     : width == 2 ? pack_range<2>
@@ -122,6 +123,7 @@ void pack(void* to, const Strided& from, std::int64_t first, std::int64_t count,
                     : width == 8 ? pack_range<8>
                                  : pack_range<16>;
   const std::vector<Axis> axes = joined_axes(from);
+  if (count * width < least_shared) threads = 1;
   parallel_for(count, bytes_per_task / width, threads, [&](std::int64_t begin, std::int64_t end) {
     copy(static_cast<std::byte*>(to) + (begin * width), static_cast<const std::byte*>(from.data), axes, first + begin,
          first + end);

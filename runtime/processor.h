@@ -125,9 +125,12 @@ class Processor {
   virtual void zero(void* data, std::size_t bytes) = 0;
   virtual void synchronise() = 0;
 
-  /// An upload to memory that no work is using, which overlaps other work until `await_uploads`.
+  /// An upload to memory that no work is using, which overlaps other work.
   virtual void upload_beside(void* to, const Strided& from) { upload(to, from); }
-  virtual void await_uploads() {}
+  /// Calling the result makes later work wait for those uploads that have begun by now.
+  virtual std::function<void()> mark_uploads() {
+    return [] {};
+  }
   /// Later work waits for what is in a user's stream now, and the other way round.
   virtual void follow_stream(void* /*stream*/) {}
   virtual void lead_stream(void* /*stream*/) {}

@@ -5,15 +5,16 @@
 
 #include <algorithm>
 #include <array>
+#include <deque>
 #include <future>
 #include <numeric>
 #include <unordered_set>
 #include <utility>
 
-#include "frontend/dividing/stage.h"
 #include "frontend/function/slot_values.h"
 #include "ir/interruption.h"
 #include "ir/text.h"
+#include "runtime/helper_thread.h"
 #include "runtime/stack.h"
 #include "runtime/tensor_data.h"
 #include "runtime/trace.h"
@@ -108,7 +109,7 @@ class Pass {
   /// No copy may still be writing to the blocks when they are reused.
   ~Pass() {
     try {
-      processor_.await_uploads();
+      processor_.mark_uploads()();
     } catch (const DeviceError&) {  // NOLINT(bugprone-empty-catch): a failed device copies nothing more
     }
   }
@@ -116,34 +117,16 @@ class Pass {
   /// False if even a chunk of length 1 is too large.
   bool run() {
     count_ = first_guess();
-    std::optional<Chunk> chunk = cut(0), next = after(chunk);
-    if (chunk) upload(*chunk);
-    while (chunk) {
-      ir::heed_interruption();
-      processor_.await_uploads();
-      // This thread keeps the bus busy, since the CPU's workers are used to it. A profile has one thread's events.
-      const std::launch policy = runtime::recorded_events() != nullptr ? std::launch::deferred : std::launch::async;
-      const runtime::ForkDelay delay;
-      std::future<std::optional<Chunk>> computing = std::async(policy, [&] {
-        const runtime::ForkDelay helping(&delay);
-        std::optional<Chunk> third = after(next);
-        compute(*chunk);
-        return third;
-      });
-      if (next) upload(*next);
+    while (true) {
       try {
-        std::optional<Chunk> third = computing.get();
-        if (chunk->start + chunk->length == stage_.length) return true;
-        chunk = std::exchange(next, std::move(third));
+        send_the_rest();
+        return !uncut_;
       } catch (const MemoryError&) {
+        processor_.mark_uploads()();
         processor_.synchronise();
-        count_ = chunk->length / 2;
-        chunk = cut(chunk->start);
-        next = after(chunk);
-        if (chunk) upload(*chunk);
+        count_ = std::min(count_, stage_.length - done_) / 2;
       }
     }
-    return false;
   }
 
   Engine* engine() const { return chunk_.engine; }
@@ -181,9 +164,10 @@ class Pass {
     return count > 1024 ? count / 256 * 256 : std::max<int64_t>(count, 1);
   }
 
-  /// The chunk at `start`, shortened until it fits in a block.
-  std::optional<Chunk> cut(int64_t start) {
-    for (; count_ > 0; count_ /= 2) {
+  /// The next chunk, shortened until it fits in a block.
+  std::optional<Chunk> cut() {
+    for (; uncut_ && count_ > 0; count_ /= 2) {
+      const int64_t start = *uncut_;
       const int64_t length = std::min(count_, stage_.length - start);
       std::vector<Tensor> numbers = {Tensor::scalar(start), Tensor::scalar(length)};
       numbers = joined(numbers, probe_.engine->run(joined(probe_.arguments, numbers), {Device::cpu()}));
@@ -196,13 +180,38 @@ class Pass {
         const int64_t end = std::clamp(numbers[piece.end].item<int64_t>(), first, extent);
         bytes += padded(pieces.emplace_back(runtime::slice_of(source, piece.axis, first, end - first)));
       }
-      if (bytes <= room_) return Chunk{start, length, std::move(numbers), std::move(pieces)};
+      if (bytes > room_) continue;
+      uncut_ = start + length < stage_.length ? std::optional(start + length) : std::nullopt;
+      return Chunk{start, length, std::move(numbers), std::move(pieces)};
     }
     return std::nullopt;
   }
 
-  std::optional<Chunk> after(const std::optional<Chunk>& chunk) {
-    return chunk && chunk->start + chunk->length < stage_.length ? cut(chunk->start + chunk->length) : std::nullopt;
+  /// This thread only packs and sends, since that takes the longest and the CPU's workers are used to it.
+  void send_the_rest() {
+    runtime::HelperThread helper;
+    // A turn ends when its block is free, and gives the next chunk for that block.
+    std::deque<std::future<std::optional<Chunk>>> turns;
+    const auto begin_turn = [&](const auto& job) {
+      // A profile has one thread's events.
+      turns.push_back(runtime::recorded_events() != nullptr ? std::async(std::launch::deferred, job)
+                                                            : helper.give(job));
+    };
+    uncut_ = done_;
+    while (turns.size() < blocks_.size()) begin_turn([this] { return cut(); });
+    for (; !turns.empty(); turns.pop_front()) {
+      ir::heed_interruption();
+      std::optional<Chunk> chunk = turns.front().get();
+      if (!chunk) continue;
+      upload(*chunk);
+      begin_turn([this, sent = std::move(*chunk), await_upload = processor_.mark_uploads()]() -> std::optional<Chunk> {
+        if (sent.start != done_) return std::nullopt;  // the one before has failed
+        std::optional<Chunk> later = cut();
+        await_upload();
+        compute(sent);
+        return later;
+      });
+    }
   }
 
   /// Starts copying into the block whose turn it is.
@@ -225,6 +234,7 @@ class Pass {
     const std::vector<Tensor> arguments =
         joined(joined(chunk_.arguments, chunk.numbers), joined(chunk.pieces, states_));
     keep(chunk_.engine->run(arguments, {device_, {}, working_bytes_}), chunk.start);
+    done_ += chunk.length;
   }
 
   void keep(const std::vector<Tensor>& results, int64_t start) {
@@ -253,7 +263,10 @@ class Pass {
   std::array<Tensor, 2> blocks_;
   std::size_t turn_ = 0;
   std::size_t room_ = 0, working_bytes_ = 0;
-  int64_t count_ = 0;
+  /// The length of a chunk, and of all those that have been computed.
+  int64_t count_ = 0, done_ = 0;
+  /// Where the next chunk starts, if there is one.
+  std::optional<int64_t> uncut_;
   std::vector<Tensor> rows_, states_;
   std::vector<std::vector<Tensor>> partials_;
 };
@@ -280,7 +293,7 @@ Results run_or_stream(Streamer& streamer, const Streamer::Bound& rest, Device de
 Results stream(Streamer& streamer, const ir::Program& program, std::span<const Tensor> arguments, Device device,
                std::size_t budget, int passes_left) {
   if (passes_left == 0) return std::nullopt;
-  const std::optional<Stage> stage = plan_stage(program, arguments, large_inputs(program, arguments, budget));
+  const std::optional<Stage> stage = streamer.stage(program, arguments, large_inputs(program, arguments, budget));
   if (!stage) return std::nullopt;
   std::vector<Tensor> results(program.outputs.size()), remains;
   {
@@ -315,6 +328,19 @@ Results Streamer::run(std::span<const Tensor> arguments, Device device, std::siz
   constexpr int most_passes = 16;
   return runtime::with_deep_stack(
       [&] { return stream(*this, whole_.program(), arguments, device, budget, most_passes); });
+}
+
+std::optional<Stage> Streamer::stage(const ir::Program& program, std::span<const Tensor> arguments,
+                                     const ir::Values& large_inputs) {
+  StageKey key = {program.outputs, large_inputs, {}};
+  std::vector<int64_t>& sizes = std::get<2>(key);
+  for (const Tensor& argument : arguments) {
+    sizes.insert(sizes.end(), argument.shape().begin(), argument.shape().end());
+    if (argument.rank() == 0 && argument.dtype() == i64) sizes.push_back(argument.item<int64_t>());
+  }
+  const runtime::ForkDelay delay;
+  const std::scoped_lock lock(mutex_);
+  return stages_.find_or_make(key, [&] { return plan_stage(program, arguments, large_inputs); });
 }
 
 Streamer::Bound Streamer::bind(ir::Program program, std::vector<Tensor> arguments) {

@@ -9,9 +9,12 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <tuple>
 #include <vector>
 
+#include "frontend/dividing/stage.h"
 #include "frontend/function/engine.h"
+#include "runtime/recent.h"
 
 namespace abreast::frontend {
 
@@ -36,14 +39,21 @@ class Streamer {
   Engine* latest() const { return latest_; }
   void set_latest(Engine* chunks) { latest_ = chunks; }
 
+  /// As `plan_stage`, which takes as long as sending some chunks, so recent answers are kept.
+  std::optional<Stage> stage(const ir::Program& program, std::span<const Tensor> arguments,
+                             const ir::Values& large_inputs);
   /// An argument whose values the program never reads is swapped for an empty one that has its lengths.
   Bound bind(ir::Program program, std::vector<Tensor> arguments);
 
  private:
+  /// The outputs, the large inputs, and the arguments' lengths and integers.
+  using StageKey = std::tuple<ir::Values, ir::Values, std::vector<std::int64_t>>;
+
   const Engine& whole_;
   std::atomic<Engine*> latest_ = nullptr;
   std::mutex mutex_;
-  /// By the text of their programs, which are derived anew at each call.
+  runtime::Recent<StageKey, std::optional<Stage>, 4> stages_;
+  /// By the text of their programs, which are derived anew for other sizes.
   std::map<std::string, std::unique_ptr<Engine>> engines_;
 };
 

@@ -50,6 +50,7 @@ Marker::Marker(unsigned flags) : api_(driver()) { check(api_.create_event(&event
 Marker::~Marker() { api_.destroy_event(event_); }
 void Marker::record(Stream stream) const { check(api_.record_event(event_, stream), "recording an event"); }
 void Marker::wait() const { check(api_.synchronise_event(event_), "waiting for the GPU"); }
+void Marker::hold_back(Stream stream) const { check(api_.stream_wait(stream, event_, 0), "ordering two streams"); }
 
 double Marker::seconds_since(const Marker& start) const {
   wait();
@@ -61,7 +62,7 @@ double Marker::seconds_since(const Marker& start) const {
 void Marker::order(Stream leader, Stream follower) {
   const Marker marker;
   marker.record(leader);
-  check(marker.api_.stream_wait(follower, marker.event_, 0), "ordering two streams");
+  marker.hold_back(follower);
 }
 
 }  // namespace abreast::runtime::cuda

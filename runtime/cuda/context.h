@@ -66,6 +66,8 @@ class Marker {
   void record(Stream stream) const;
   /// Returns at once if it was never recorded.
   void wait() const;
+  /// Makes later work in the stream wait for it.
+  void hold_back(Stream stream) const;
   double seconds_since(const Marker& start) const;
   /// Makes later work in `follower` wait for what is in `leader` now.
   static void order(Stream leader, Stream follower);

@@ -145,7 +145,15 @@ void Gpu::synchronise() {
   context_.synchronise();
 }
 
-void Gpu::await_uploads() { follow_stream(upload_stream_); }
+std::function<void()> Gpu::mark_uploads() {
+  const Context::Scope scope(context_);
+  const auto marker = std::make_shared<const Marker>();
+  marker->record(upload_stream_);
+  return [this, marker] {
+    const Context::Scope later(context_);
+    marker->hold_back(main_stream);
+  };
+}
 
 void Gpu::follow_stream(void* stream) {
   const Context::Scope scope(context_);

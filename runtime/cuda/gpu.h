@@ -31,7 +31,7 @@ class Gpu final : public Processor {
   void zero(void* data, std::size_t bytes) override;
   void synchronise() override;
   void upload_beside(void* to, const Strided& from) override;
-  void await_uploads() override;
+  std::function<void()> mark_uploads() override;
   void follow_stream(void* stream) override;
   void lead_stream(void* stream) override;
 

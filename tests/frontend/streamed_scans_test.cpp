@@ -42,6 +42,27 @@ TEST_P(StreamedScans, PrefixScansCarryTheirTotals) {
   expect_results_of_one_piece({cumsum(m, 0)});
 }
 
+TEST_P(StreamedScans, ChunksWhoseResultsDoNotFitAreCutAgain) {
+  expect_results_of_one_piece({outer(filtered(x), cast(arange(40), f64))});
+}
+
+TEST_P(StreamedScans, EachCallHasItsOwnLength) {
+  const Expr count = scalar("count", i64);
+  const Function f = function({x, count}, {cumsum(slice(x, 0, 0, count))}, {.device = device()});
+  frontend::Streamer streamer(*frontend::FunctionState::of(f).engine());
+  for (const auto& [length, taken] : {std::pair{9001, 9001}, {9001, 9001}, {9001, 8000}, {12000, 8000}}) {
+    const std::vector<Tensor> given = {Tensor::from(random_values(length)), Tensor::scalar(std::int64_t{taken})};
+    const auto results = streamer.run(given, device(), 60'000);
+    ASSERT_TRUE(results);
+    EXPECT_THAT((*results)[0], Holds(values_of(f(given)[0]), 1e-9).shaped({taken}));
+  }
+}
+
+TEST_P(StreamedScans, AFailureInALaterChunkIsRaised) {
+  const Expr places = cast(cumsum(abs(x) + 1), i64);
+  EXPECT_THROW(streamed({take(arange(5000), places, 0)}), IndexError);
+}
+
 TEST_P(StreamedScans, LoopsCarryTheirStates) {
   const auto step = [](Expr row, Expr h, Expr total) { return std::vector{tanh(h + row), total + sum(h * row)}; };
   const std::vector<Expr> all = scan(step, {.sequences = {m}, .outputs_info = {m[0], 0.0}});
