@@ -4,6 +4,16 @@
 #include <cmath>
 
 namespace abreast::codegen {
+namespace {
+
+/// x / c + d, for constants c and d.
+bool is_fraction(const Size& size) {
+  if (size.terms().size() != 1 || size.terms()[0].coefficient != 1 || size.terms()[0].factors.size() != 1) return false;
+  const ir::Atom& atom = *size.terms()[0].factors[0];
+  return atom.kind == ir::Atom::Kind::FloorDiv && atom.right.constant();
+}
+
+}  // namespace
 
 TypicalSizes TypicalSizes::of_present_call(SizeFacts& facts) {
   TypicalSizes sizes(facts);
@@ -24,7 +34,8 @@ double TypicalSizes::operator()(const Size& size) {
   if (size.constant()) return static_cast<double>(size.offset());
   const std::optional<std::int64_t> present = facts_.assumptions().estimate(size);
   if (present && !part_) return static_cast<double>(*present);
-  if (facts_.depends_on_data(size)) return as_a_whole(size);
+  // A loop that takes several steps a trip makes fewer trips, even if nothing is known of the steps.
+  if (facts_.depends_on_data(size) && !is_fraction(size)) return as_a_whole(size);
 
   // Sizes of one magnitude would cancel, so a difference counts as one quantity.
   const auto is_symbol = [](const auto& factor) { return factor->kind == ir::Atom::Kind::Symbol; };

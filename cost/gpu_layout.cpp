@@ -1,6 +1,8 @@
 // The layouts that a GPU offers a step. Estimates choose among them.
 #include <algorithm>
 #include <array>
+#include <cmath>
+#include <iterator>
 
 #include "cost/figure.h"
 #include "cost/layout.h"
@@ -38,6 +40,18 @@ Layout layout_of(const ir::Target& target, double steps, const StepProfile& step
           .register_limit = shares_tiles ? largest_shared_tile : register_tile};
 }
 
+/// A block for each step, and as many at once as hide one another's waits, however large their tiles are.
+std::vector<Layout> crowded_layouts(const ir::Target& target, double steps, const std::vector<Layout>& roomy) {
+  const double steps_a_processor = std::ceil(steps / target.processors);
+  std::vector<Layout> layouts;
+  for (Layout layout : roomy) {
+    layout.threads = layout.lanes;
+    layout.crowd = static_cast<int>(std::min(static_cast<double>(busy_threads) / layout.lanes, steps_a_processor));
+    if (layout.lanes >= warp && layout.crowd > 1 && !layout.keeps_operands) layouts.push_back(layout);
+  }
+  return layouts;
+}
+
 }  // namespace
 
 std::vector<Layout> gpu_layouts(const ir::Target& target, double steps, const StepProfile& step, Schedule forced) {
@@ -55,6 +69,8 @@ std::vector<Layout> gpu_layouts(const ir::Target& target, double steps, const St
     layout.keeps_operands = true;
     if (layout.lanes > 1 && step.reread_bytes > 0) layouts.push_back(layout);
   }
+  if (has_tiles_in_memory(step))
+    std::ranges::copy(crowded_layouts(target, steps, layouts), std::back_inserter(layouts));
   return layouts;
 }
 

@@ -35,6 +35,14 @@ bool may_improve_on_cpu(std::span<const Attempt> attempts, const Attempt& best, 
   return last == nullptr || last->estimate.seconds < hopeless * best.estimate.seconds;
 }
 
+/// Otherwise its blocks run at once as it is.
+bool lacks_shared_memory(const ir::Target& target, std::span<const Attempt> attempts, const Layout& crowded) {
+  return std::ranges::any_of(attempts, [&](const Attempt& attempt) {
+    const Layout& roomy = attempt.layout;
+    return attempt.shared_bytes * roomy.lanes / roomy.threads > shared_budget(target, crowded.crowd);
+  });
+}
+
 // Time falls and then rises with the lanes. A few lanes may still be worse than one, since they share through memory,
 // and a factorisation is another algorithm once each row has a lane. Long rows gain nothing until they fit the cache.
 bool may_improve_on_gpu(const StepProfile& step, std::span<const Attempt> attempts, const Attempt& best,
@@ -71,6 +79,7 @@ std::vector<Layout> layouts(const ir::Target& target, double steps, const StepPr
 
 bool may_improve(const ir::Target& target, const StepProfile& step, std::span<const Attempt> attempts,
                  const Attempt& best, const Layout& next) {
+  if (next.crowd > 0) return !is_bound_by_memory(best.estimate) && lacks_shared_memory(target, attempts, next);
   return target.is_gpu() ? may_improve_on_gpu(step, attempts, best, next) : may_improve_on_cpu(attempts, best, next);
 }
 

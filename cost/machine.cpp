@@ -39,9 +39,8 @@ Occupancy occupancy(const ir::Target& target, const Launch& launch) {
   constexpr double most_blocks = 32, most_threads = 2048, register_file = 65536, most_registers = 255;
   // The assembler shortens lives by reordering, and needs some registers for addresses.
   constexpr double kept_part = 0.76, addresses = 24;
-  constexpr double reserved_shared_bytes = 1024;
   const double wanted = (kept_part * launch.usage.live_words) + addresses;
-  const double registers = std::min({wanted, most_registers, register_file / launch.threads});
+  const double registers = std::min({wanted, most_registers, register_file / (launch.threads * launch.crowd)});
   const double blocks =
       std::min({most_blocks, most_threads / launch.threads, register_file / (registers * launch.threads),
                 static_cast<double>(target.shared_bytes) / (launch.shared_bytes + reserved_shared_bytes)});
@@ -149,6 +148,12 @@ const Pipeline& pipeline(const ir::Target& target) {
 
 Estimate estimate(const ir::Target& target, const Launch& launch) {
   return target.is_gpu() ? gpu_estimate(target, launch) : cpu_estimate(target, launch);
+}
+
+int assured_crowd(const ir::Target& target, const Launch& launch) {
+  constexpr double few_words = 64;  // half of a busy thread's registers
+  const double blocks = std::min(occupancy(target, launch).blocks, std::floor(busy_threads / launch.threads));
+  return blocks > 1 && launch.usage.live_words <= few_words ? static_cast<int>(blocks) : 0;
 }
 
 }  // namespace abreast::cost

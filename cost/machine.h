@@ -25,6 +25,12 @@ const Pipeline& pipeline(const ir::Target& target);
 
 /// On a GPU, in instructions on 32-bit floats.
 inline constexpr double integer_cost = 2;
+/// The cost of exp, which is the cheapest function that has a branch.
+inline constexpr double branching_function = 20;
+/// So many threads on a GPU's processor hide one another's waits, and still have 128 registers each.
+inline constexpr int busy_threads = 512;
+/// What a GPU takes of its shared memory for each block, beside what the block asks for.
+inline constexpr std::int64_t reserved_shared_bytes = 1024;
 
 /// What a CPU's instructions cost beside one on a whole vector, and how far it looks past one that waits.
 inline constexpr struct {
@@ -57,6 +63,8 @@ struct Launch {
   double blocks = 0, threads = 0, shared_bytes = 0;
   /// Of its operands and results.
   double bytes = 0;
+  /// The blocks among which a processor's registers must be enough.
+  double crowd = 1;
 };
 
 /// A plan serves sizes from a quarter of their magnitudes upwards, and a kernel's time is far from smooth in them. So
@@ -71,5 +79,8 @@ struct Estimate {
   double least_seconds = 0;
 };
 Estimate estimate(const ir::Target& target, const Launch& launch);
+/// The blocks that a GPU's processor has room for at once, with registers to spare, or 0 if that is only one. Unless it
+/// is told so, the assembler may take a few registers too many, and halve them.
+int assured_crowd(const ir::Target& target, const Launch& launch);
 
 }  // namespace abreast::cost

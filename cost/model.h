@@ -108,6 +108,8 @@ inline constexpr std::int64_t scratch_budget = std::int64_t{1} << 30;
 
 /// The bytes of shared memory that a block takes before its tiles go to scratch memory.
 std::int64_t shared_budget(const ir::Target& target);
+/// The same for each of so many blocks that run at once.
+std::int64_t shared_budget(const ir::Target& target, int crowd);
 /// The most blocks in a launch that gives each its own scratch memory.
 std::int64_t most_scratch_blocks(const ir::Target& target);
 /// Whether a value that is read once is better computed whole, in blocks, than element by element.
@@ -210,6 +212,8 @@ struct Layout {
   std::int64_t register_limit = register_tile;
   /// A tensor of the step's own that a sequential loop reads again and again is first copied to a tile.
   bool keeps_operands = false;
+  /// If not 0, so many blocks divide a processor's registers and shared memory, and larger tiles go to scratch memory.
+  int crowd = 0;
   /// Why, for explain().
   std::string reason = {};
 };
@@ -218,6 +222,7 @@ std::vector<Layout> layouts(const ir::Target& target, double steps, const StepPr
 struct Attempt {
   Layout layout;
   Estimate estimate;
+  std::int64_t shared_bytes = 0;
 };
 /// Whether `next` is worth lowering, given the attempts so far and the best of them.
 bool may_improve(const ir::Target& target, const StepProfile& step, std::span<const Attempt> attempts,

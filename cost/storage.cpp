@@ -10,6 +10,10 @@ std::int64_t shared_budget(const ir::Target& target) {
   return std::max(target.shared_bytes / blocks_a_processor, on_every_gpu);
 }
 
+std::int64_t shared_budget(const ir::Target& target, int crowd) {
+  return (target.shared_bytes / crowd) - reserved_shared_bytes;
+}
+
 std::int64_t most_scratch_blocks(const ir::Target& target) {
   constexpr std::int64_t resident_blocks = 32;  // a multiprocessor runs no more at once
   return resident_blocks * target.processors;

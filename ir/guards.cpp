@@ -31,7 +31,7 @@ Interval at_corners(const Interval& a, const Interval& b, double (*function)(dou
   return between(low, high);
 }
 
-class Ranges {
+class Intervals {
  public:
   /// Whether the guard is a bound on one symbol, which is then kept in mind.
   bool learn(const Size& guard) {
@@ -96,10 +96,11 @@ std::vector<Size> strictest(std::span<const Size> guards) {
 }  // namespace
 
 std::vector<Size> without_implied(std::span<const Size> guards) {
-  Ranges ranges;
+  Intervals intervals;
   std::vector<Size> kept, others;
-  for (const Size& guard : strictest(guards)) (ranges.learn(guard) ? kept : others).push_back(guard);
-  std::ranges::copy_if(others, std::back_inserter(kept), [&](const Size& guard) { return ranges.of(guard).low < 0; });
+  for (const Size& guard : strictest(guards)) (intervals.learn(guard) ? kept : others).push_back(guard);
+  std::ranges::copy_if(others, std::back_inserter(kept),
+                       [&](const Size& guard) { return intervals.of(guard).low < 0; });
   return kept;
 }
 

@@ -75,8 +75,8 @@ class Emitter {
     emit_body(kernel_.body, {});
     return fmt::format(
         "// {}\n{}\nextern \"C\" __global__ void __launch_bounds__({}{}) {}(\n{}    i64* status) {{\n{}}}\n",
-        kernel_.summary, prelude_.text(), kernel_.threads, kernel_.has_processor ? ", 1" : "", runtime::kernel_symbol,
-        parameters, code_);
+        kernel_.summary, prelude_.text(), kernel_.threads, kernel_.crowd > 0 ? fmt::format(", {}", kernel_.crowd) : "",
+        runtime::kernel_symbol, parameters, code_);
   }
 
  private:

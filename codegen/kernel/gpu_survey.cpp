@@ -1,4 +1,5 @@
 // A warp issues in order, and waits at every loop, branch and barrier. Only the trips that are unrolled overlap.
+#include <algorithm>
 #include <cmath>
 
 #include "codegen/kernel/registers.h"
@@ -52,11 +53,18 @@ class GpuSurvey {
     }
   }
 
+  /// CUDA's functions of f64 branch for rare arguments, and the assembler moves nothing across that.
+  bool hides_branch(Id id) const {
+    return kernel_[id].code == Code::Scalar && walk_.working_type(id) == f64 && !walk_.is_hoisted(id) &&
+           walk_.operations(id) >= cost::branching_function;
+  }
+
   /// The trips of an instruction's body that are under way at once.
   double overlap_in(Id id) const {
     constexpr int usual = 4;
     const Instruction& loop = kernel_[id];
-    return loop.code == Code::For ? std::clamp<double>(walk_.runs(id), 1, loop.count == 0 ? usual : loop.count) : 1;
+    if (loop.code != Code::For || std::ranges::any_of(loop.body, [&](Id each) { return hides_branch(each); })) return 1;
+    return std::clamp<double>(walk_.runs(id), 1, loop.count == 0 ? usual : loop.count);
   }
 
   /// Counts it, and gives the cycles for which the warp can issue no other.

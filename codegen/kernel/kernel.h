@@ -94,8 +94,8 @@ struct Kernel {
   int argument_count = 0;
   /// In a block; a power of two. On the CPU it may be 1, or several registers wide.
   int threads = 1;
-  /// Each block has a GPU's processor to itself, so its threads may take all the registers.
-  bool has_processor = false;
+  /// If not 0, the blocks that a multiprocessor runs at once. The assembler gives each its share of the registers.
+  int crowd = 0;
   /// i32 or i64. Arithmetic in it wraps like any other, but offsets that are used never overflow.
   DType index_type = i64;
   /// What the kernel does, for a comment. It holds no text of the user's.

@@ -93,6 +93,8 @@ Memory Group::reserve(DType dtype, const Size& count_for_block) {
   const std::int64_t budget = lanes_ > cost::warp ? target.shared_bytes : cost::shared_budget(target);
   const auto fits = [&] {
     if (spare_bytes_) return builder_.facts().at_most(scratch_.shared_bytes + bytes, cost::factor_budget(target));
+    // A tile leaves as much as it takes, for the smaller ones after it, which tend to be used more.
+    if (layout_.crowd > 0) return total && *total + bytes.offset() <= cost::shared_budget(target, layout_.crowd);
     return total && *total <= budget;
   };
   if (!target.is_gpu() || fits()) {

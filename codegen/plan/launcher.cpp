@@ -30,15 +30,19 @@ std::string describe(const cost::Layout& layout, const ir::Target& target) {
       layout.lanes);
 }
 
+/// For the thread's column in that part of a row, if there is one.
+void at_column(Builder& b, const Shape& domain, const Size& part, const Visit& visit) {
+  const Size column = part * b.threads() + b.thread();
+  b.when(b.is_less(column, domain.back()), [&] { visit({b.position(column, domain.back() - 1)}); });
+}
+
 /// Gives the number of the block's band of rows.
 Size visit_column(Builder& b, const Shape& domain, const Size& block, int rows, const Visit& visit) {
   const Shape outer(domain.begin(), domain.end() - 1);
   const Size all_rows = ir::product(outer);
   const Size blocks_a_band = ir::ceil_div(domain.back(), b.threads());
   const Size band = b.position(ir::floor_div(block, ir::max(blocks_a_band, 1)), ir::ceil_div(all_rows, rows) - 1);
-  const Size column = (block - band * blocks_a_band) * b.threads() + b.thread();
-  b.when(b.is_less(column, domain.back()), [&] {
-    const Index last = {b.position(column, domain.back() - 1)};
+  at_column(b, domain, block - band * blocks_a_band, [&](const Index& last) {
     if (rows == 1) return visit(join(unflatten(band, outer), last));
     b.loop(ir::min(all_rows - band * rows, rows),
            [&](const Size& k) { visit(join(unflatten(b.position(band * rows + k, all_rows - 1), outer), last)); });
@@ -50,8 +54,7 @@ void visit_row(Builder& b, const Shape& domain, const Size& block, const Visit& 
   const Shape outer(domain.begin(), domain.end() - 1);
   const Index row = unflatten(b.position(block, ir::product(outer) - 1), outer);
   const auto visit_part = [&](const Size& part) {
-    const Size column = part * b.threads() + b.thread();
-    b.when(b.is_less(column, domain.back()), [&] { visit(join(row, Index{b.position(column, domain.back() - 1)})); });
+    at_column(b, domain, part, [&](const Index& last) { visit(join(row, last)); });
   };
   b.loop(ir::ceil_div(domain.back(), b.threads()), visit_part, 1);
 }

@@ -103,6 +103,7 @@ Launcher::Traversal Launcher::arrange(const Job& job, const Candidate& tried, co
 
 Launcher::Candidate Launcher::finish(const Job& job, const Traversal& traversal) {
   Lowered lowered = lower_to_fit(job, traversal);
+  lowered.built.kernel.crowd = traversal.layout.crowd;
   kernel::merge_accesses(lowered.built, target_, facts_);
   if (target_.is_gpu()) kernel::issue_loads_early(lowered.built.kernel);
   return {traversal, std::move(lowered)};
@@ -117,7 +118,8 @@ cost::Launch Launcher::survey(const Job& job, const Candidate& candidate, Typica
           .blocks = blocks,
           .threads = static_cast<double>(traversal.layout.threads),
           .shared_bytes = sizes(lowered.scratch.shared_bytes),
-          .bytes = sizes(job.bytes)};
+          .bytes = sizes(job.bytes),
+          .crowd = std::max<double>(traversal.layout.crowd, 1)};
 }
 
 cost::Estimate Launcher::estimate(const Job& job, const Candidate& candidate) {
@@ -142,7 +144,7 @@ Launcher::Candidate Launcher::fastest(const Job& job, const Candidate& trial,
   for (const cost::Layout& layout : layouts) {
     if (chosen && !cost::may_improve(target_, step, attempts, best, layout)) continue;
     Candidate candidate = finish(job, arrange(job, trial, layout));
-    attempts.push_back({layout, estimate(job, candidate)});
+    attempts.push_back({layout, estimate(job, candidate), candidate.lowered.scratch.shared_bytes.offset()});
     if (chosen && !cost::improves(target_, step, best, attempts.back())) continue;
     chosen = std::move(candidate);
     best = attempts.back();
@@ -160,7 +162,11 @@ Launcher::Candidate Launcher::with_packed_factors(const Job& job) {
                          .index_type = narrowest_index(target_)};
   traversal.spare_bytes = cost::factor_budget(target_) - lower_to_fit(job, traversal).scratch.shared_bytes;
   Candidate candidate = finish(job, traversal);
-  candidate.lowered.built.kernel.has_processor = routing_.has_processors_for(ir::product(job.domain));
+  if (target_.is_gpu()) {
+    TypicalSizes sizes(facts_);
+    const bool is_alone = routing_.has_processors_for(ir::product(job.domain));
+    candidate.lowered.built.kernel.crowd = is_alone ? 1 : cost::assured_crowd(target_, survey(job, candidate, sizes));
+  }
   return candidate;
 }
 

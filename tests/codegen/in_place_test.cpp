@@ -136,6 +136,23 @@ TEST_P(InPlace, EveryFormIsRightInAKernel) {
   }
 }
 
+TEST_P(InPlace, ManyStepsWithLargeStatesDivideAProcessorToRunAtOnce) {
+  const Expr tables = tensor("tables", f64, {symbolic, 40, 100}), rows = vector("rows", i64);
+  const auto step = [](Expr i, Expr A, Expr B) {
+    return Exprs{set_subtensor(A[i], sin(B[i] + A[0])), set_subtensor(B[i], A[i] * mean(B[0]))};
+  };
+  const auto revised = [&](Expr table) {
+    const Exprs last = foldl(step, {.sequences = {rows}, .outputs_info = {table, table * 2}});
+    return sum(last[0]) + sum(last[1]);
+  };
+  const std::regex crowd(R"(__launch_bounds__\(\d+, \d+\))");
+  for (const std::int64_t steps : {60, 1024}) {
+    const Compiled f =
+        checked({tables, rows}, {each(tables, revised)}, {random_tensor({steps, 40, 100}), random_places({20})});
+    EXPECT_EQ(std::regex_search(f.function().kernels(), crowd), on_cuda() && steps > 60);
+  }
+}
+
 TEST_P(InPlace, EveryFormIsRightInALoopThatTheHostRuns) {
   for (const Form& form : forms) {
     SCOPED_TRACE(form.name);

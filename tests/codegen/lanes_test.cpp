@@ -41,6 +41,20 @@ TEST_F(GpuPlan, FewerStepsHaveMoreLanes) {
   EXPECT_GE(lanes(100, 10000), 256);
 }
 
+TEST_F(GpuPlan, LongRowsOfFunctionsThatBranchHaveABlockEach) {
+  const Expr totals = each(X, [](Expr row) { return sum(softplus(row)); });
+  EXPECT_GE(lanes_of(plan({{X, {1024, 100000}}}, {totals})), 128);
+}
+
+TEST_F(GpuPlan, UnrollingALoopOfUnknownLengthIsNoReasonForMoreLanes) {
+  const Expr rows = tensor("rows", f64, {symbolic, 6}), moves = tensor("moves", f64, {6, 6});
+  const auto step = [&](Expr row, Expr p) { return dot(p, moves) * row / sum(dot(p, moves) * row); };
+  const Expr last = foldl(step, {.sequences = {rows}, .outputs_info = {moves[0]}});
+  const Planned planned = plan({{rows, {1 << 20, 6}}, {moves, {6, 6}}}, {last});
+  EXPECT_THAT(planned.remarks, HasSubstr("speculated"));
+  EXPECT_EQ(planned.count("lanes of a warp"), 0);
+}
+
 TEST_F(GpuPlan, ManyStepsThatReadColumnsHaveAThreadEach) {
   EXPECT_THAT(plan({{X, {1000, 1000000}}}, {each(transpose(X), sum_of_sines)}).remarks,
               HasSubstr("a thread a step: that is estimated to be the fastest"));
