@@ -40,6 +40,8 @@ std::optional<Speculation> on_gpu(const ir::Target& target, const Recurrence& lo
   constexpr double in_company = 1.25, scattered_reads = 60, slowdown_of_own_units = 16;
   const double price = std::max(in_company + (scattered_reads / step_nanoseconds),
                                 loop.is_f64 ? target.f64_slowdown / slowdown_of_own_units : 1);
+  // All joins wait for the one that is traced, over hundreds of steps that are each several times as dear.
+  constexpr std::int64_t tracing_warm_up = 512;
   return Speculation{.steps_to_pay = steps_to_afford(attempt + (price * (warm_up + shortest_chunk))),
                      .chunks = std::llround(chunks),
                      .shortest_chunk = std::llround(shortest_chunk),
@@ -47,6 +49,7 @@ std::optional<Speculation> on_gpu(const ir::Target& target, const Recurrence& lo
                      .granule = std::llround(granule),
                      .warm_up = std::llround(warm_up),
                      .growth = 2,
+                     .tracing_warm_up = tracing_warm_up,
                      .chunk_price = price,
                      .attempt_price = attempt,
                      .budget = budget};

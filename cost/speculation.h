@@ -38,6 +38,8 @@ struct Speculation {
   std::int64_t chunks = 0, shortest_chunk = 0, longest_chunk = 0, granule = 1, skew = 0;
   /// The steps of the first warm-up, and the factor by which it grows after an attempt that fails.
   std::int64_t warm_up = 0, growth = 0;
+  /// With a shorter warm-up than this, another attempt costs less than tracing a join's rounding far back.
+  std::int64_t tracing_warm_up = 0;
   /// If not zero, so many short chunks first find out what warm-up is needed.
   std::int64_t probes = 0;
   /// For each step that the chunks or the probes take together, and for an attempt besides.

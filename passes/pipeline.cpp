@@ -81,7 +81,7 @@ constexpr Pass optimising[] = {
     {"release_views", ir::release_views, has<op::View>, required},
     {"drop_stop_gradient", drop_stop_gradient, has<op::StopGradient>, required},
     {"name_loops", name_loops, loops, required},
-    {"prefer_solve", prefer_solve, has<op::Linalg>},
+    {"prefer_solve", prefer_solve_outside_recurrences, has<op::Linalg>},
     {"closed_forms", closed_forms, loops},
     {"find_maps", find_maps, loops},
     {"reject_recurrences", reject_recurrences, loops, required},
@@ -90,7 +90,7 @@ constexpr Pass optimising[] = {
 constexpr Pass specialising[] = {
     {"equate_extents", equate_extents, has<op::Require>},
     {"settle_clamps", settle_clamps},
-    {"prefer_solve", prefer_solve, has<op::Linalg>},
+    {"prefer_solve", prefer_solve_outside_recurrences, has<op::Linalg>},
     {"closed_forms", closed_forms, loops},  // again, now that the checks on the states' shapes are gone
     {"keep_last_rows", keep_last_rows, loops},
     {"stack_slots", stack_slots, loops},
@@ -105,6 +105,7 @@ constexpr Pass specialising[] = {
     {"defer_broadcasts", defer_broadcasts, loops},
     {"report_sequential", report_sequential, loops, required},
     {"merge_loops", merge_loops, loops},
+    {"prefer_solve", prefer_solve, has<op::Linalg>},
     {"version_windows", version_windows, loops},
     {"pin_extents", pin_extents},
     {"narrow_histories", narrow_histories, loops},

@@ -67,11 +67,26 @@ class Splitter {
           context_, node_,
           std::string(ir::op_name(*node)) + " reads no state, so it is done for all steps together, before the loop");
     }
-    const Values stacks = sketch.stacked(batched);
-    for (std::size_t k = 0; k < stacks.size(); ++k) {
-      sketch.definitions.emplace_back(batched[k], ir::pick(stacks[k], 0, step_index(loop_)));
-    }
-    return !batched.empty();
+    if (batched.empty()) return false;
+    // In the order of the rows that are read, so that a gradient shares this work with the forward loop.
+    const bool is_reversed = reads_backwards(batched);
+    const auto place = [&](const Size& step) { return is_reversed ? loop_.trips - 1 - step : step; };
+    const Values stacks =
+        ir::map(loop_.trips, [&](const Size& row) { return sketch.at_step(place(row), batched); }, sketch.name);
+    for (std::size_t k = 0; k < stacks.size(); ++k)
+      sketch.definitions.emplace_back(batched[k], ir::pick(stacks[k], 0, place(step_index(loop_))));
+    return true;
+  }
+
+  bool reads_backwards(const Values& values) const {
+    const auto moves_back = [&](const AxisMap& map) {
+      const std::optional<Progression> position = progression(map.offset, loop_);
+      return position && position->stride < 0;
+    };
+    const auto is_in_step = [&](const Node& node) { return node.varies_in(loop_.binder()); };
+    return std::ranges::any_of(ir::reachable(values, is_in_step), [&](const NodePtr& node) {
+      return node->as<op::View>() && std::ranges::any_of(node->as<op::View>()->axes, moves_back);
+    });
   }
 
   /// Whether the first loop computes this anyway, in a form that is worth storing.

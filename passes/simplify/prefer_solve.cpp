@@ -26,9 +26,15 @@ bool is_sole_use(const Node& product, std::size_t position, const Uses& uses) {
 
 Value solve(const Value& a, const Value& b) { return ir::linalg({.kind = Kind::Solve}, {a, b})[0]; }
 
-}  // namespace
+bool reads_a_state(const Value& value) {
+  const auto is_state = [](const NodePtr& node) {
+    return node->as<op::Param>() && node->as<op::Param>()->position > 0;
+  };
+  return std::ranges::any_of(ir::reachable(Values{value}, [](const Node& node) { return !node.open_binders.empty(); }),
+                             is_state);
+}
 
-Program prefer_solve(const Program& program) {
+Program with_solves(const Program& program, bool in_recurrences) {
   const std::vector<NodePtr> nodes = ir::reachable(program.outputs);
   if (std::none_of(nodes.begin(), nodes.end(), [](const NodePtr& node) { return is_linalg(*node, Kind::Inverse); })) {
     return program;
@@ -38,12 +44,19 @@ Program prefer_solve(const Program& program) {
     if (!node->as<op::MatMul>()) return std::nullopt;
     const Value& left = node->operands[0];
     const Value& right = node->operands[1];
-    if (const Value a = inverted(left); a && is_sole_use(original, 0, uses)) return Values{solve(a, right)};
-    if (const Value a = inverted(right); a && is_sole_use(original, 1, uses)) {
-      return Values{ir::transposed(solve(ir::transposed(a), ir::transposed(left)))};
-    }
+    const auto matrix_at = [&](std::size_t position) {
+      const Value a = inverted(node->operands[position]);
+      return a && is_sole_use(original, position, uses) && (in_recurrences || !reads_a_state(a)) ? a : Value();
+    };
+    if (const Value a = matrix_at(0)) return Values{solve(a, right)};
+    if (const Value a = matrix_at(1)) return Values{ir::transposed(solve(ir::transposed(a), ir::transposed(left)))};
     return std::nullopt;
   });
 }
+
+}  // namespace
+
+Program prefer_solve(const Program& program) { return with_solves(program, true); }
+Program prefer_solve_outside_recurrences(const Program& program) { return with_solves(program, false); }
 
 }  // namespace abreast::passes

@@ -240,7 +240,16 @@ class Attempts {
             .checked = checked_,
             .last_steps = last_steps_,
             .earlier = earlier,
-            .most_reach = +Recent + ir::min(ir::max(recent_steps - length_, 0), 1)};
+            .most_reach = most_reach(control)};
+  }
+
+  /// The last attempt that can be afforded tries everything.
+  Size most_reach(const Control& control) const {
+    Size furthest = +Recent + ir::min(ir::max(recent_steps - length_, 0), 1);
+    if (how_.tracing_warm_up == 0) return furthest;
+    const Value is_short = ir::less(control.warm_up, integer(how_.tracing_warm_up));
+    const Value next_price = price_of(control.stage, control.warm_up * how_.growth);
+    return choose(both(is_short, is_affordable(control.spent + next_price)), +LastSteps, furthest);
   }
 
   /// As an i64 scalar. The first chunk has no join, and nor has one that is idle.
@@ -262,6 +271,10 @@ class Attempts {
                                            how_.chunk_price * (steps + ir::cast(integer(length_), f64)));
   }
 
+  Value is_affordable(const Value& spent) const {
+    return ir::less_equal(spent, how_.budget * ir::cast(integer(loop_.trips), f64));
+  }
+
   /// Probes that agree are followed by chunks with a longer warm-up, since there are more joins to agree.
   Control after_attempt(const Control& old, const Value& failures) const {
     const Value probing = is_probing(old.stage);
@@ -274,8 +287,8 @@ class Attempts {
 
     const Value is_done = both(agrees, negated(probing));
     const Value is_near = ir::less_equal(failures * few_joins, integer(how_.probes > 0 ? all_chunks_ : 0));
-    const Value is_affordable = ir::less_equal(next.spent, how_.budget * ir::cast(integer(loop_.trips), f64));
-    const Value gives_up = negated(either(either(agrees, is_affordable), both(is(old.stage, First), is_near)));
+    const Value gives_up =
+        negated(either(either(agrees, is_affordable(next.spent)), both(is(old.stage, First), is_near)));
     const Value repeats = either(gives_up, negated(either(agrees, probing)));
     next.repeated = old.repeated + integer(choose(repeats, all_chunks_, 0));
     next.verdict = ir::select(is_done, next.repeated + 1, ir::select(gives_up, -next.repeated - 1, integer(0)));

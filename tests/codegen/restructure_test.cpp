@@ -120,5 +120,34 @@ TEST_P(Restructuring, ARetiredPassMayStillBeSwitchedOff) {
   EXPECT_THAT(pass_names(), Not(Contains("fold_quadratic_forms")));
 }
 
+TEST_F(GpuPlan, AGradientSharesTheProductThatIsTakenOutOfItsLoop) {
+  const auto step = [&](Expr rows, Expr h) { return sin(dot(rows, W) + h); };
+  const Expr states = scan(step, {.sequences = {stacked}, .outputs_info = {X}});
+  const Planned planned =
+      plan({{stacked, {100, 256, 512}}, {W, {512, 512}}, {X, {256, 512}}}, {grad(sum(states * states), W)});
+  // That, and the one that adds up the gradient.
+  EXPECT_EQ(occurrences(ir::print(planned.program), "matmul("), 2);
+}
+
+TEST_F(GpuPlan, AGradientSharesTheStatesOfALoopThatUsesAnInverseTwice) {
+  const Expr start = tensor("start", f64, {2, 2});
+  const auto step = [&](Expr v, Expr P, Expr total) {
+    const Expr precision = matrix_inverse(P + start);
+    return Exprs{dot(P, precision) * v, total + sum(precision)};
+  };
+  const Expr total = foldl(step, {.sequences = {x}, .outputs_info = {start, 0.0}})[1];
+  const Planned planned = plan({{x, {100}}, {start, {2, 2}}}, {total, grad(total, start)});
+  EXPECT_THAT(planned.remarks, HasSubstr("merged with"));
+  EXPECT_EQ(occurrences(ir::print(planned.program), "solve"), 0);
+}
+
+TEST_F(GpuPlan, TwoSweepsOfRowsFitAProcessor) {
+  const Expr rows = tensor("rows", f32, {symbolic, 20});
+  const Expr w = tensor("w", f32, {20}), fits = sigmoid(dot(rows, w));
+  const Planned planned =
+      plan({{rows, {1 << 20, 20}}, {w, {20}}}, {dot(transpose(rows) * fits, rows), dot(transpose(rows), fits)});
+  EXPECT_EQ(planned.count("__launch_bounds__(256, 2)"), 1);
+}
+
 }  // namespace
 }  // namespace abreast::support
