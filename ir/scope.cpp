@@ -142,9 +142,13 @@ class Arranger {
   /// The outer region that the node moves to, if any.
   Region* way_out(const Node& node, const Region& region) {
     if (region.other_branch != nullptr && region.other_branch->holds == &node) return region.parent;
-    const Region* step = region.step;
+    Region* step = region.step;
     if (step == nullptr || node.varies_in(step->loop->binder())) return nullptr;
-    if (step != &region && !options_.hoist_from_branches) return nullptr;
+    if (step != &region && options_.leaves_branch) {
+      if (!options_.leaves_branch(node)) return nullptr;
+      // The step may evaluate it anyway, for a use that does not count.
+      if (!is_risky(node, *step)) return step;
+    }
     const op::Loop& loop = *step->loop;
     const bool every_step = step == &region && !loop.until;
     if (every_step && (loop.trips - 1).is_nonnegative()) return step->parent;

@@ -27,8 +27,8 @@ struct Scope {
 struct ScopeOptions {
   /// Whether a loop of this many trips is sure to run a step. Asked only where the answer matters and is not plain.
   std::function<bool(const Size& trips)> runs = nullptr;
-  /// Whether an invariant node may leave a branch within the loop.
-  bool hoist_from_branches = true;
+  /// If set, which invariant nodes may leave a branch within the loop.
+  std::function<bool(const Node& node)> leaves_branch = nullptr;
   /// If set, only these values are placed, and only their uses count. The others are in no scope and no captures.
   std::function<bool(const Value& value)> only = nullptr;
 };

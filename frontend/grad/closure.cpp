@@ -20,7 +20,8 @@ Values outer_values(const Value& argument, const Value& result) {
     return node.id < argument.id() || (is_given && node.id != argument.id()) || lifted.contains(&node);
   };
   const auto is_own = [&](const Value& x) { return !is_outer(x.node()); };
-  for (const NodePtr& node : ir::arrange(Values{result}, {.hoist_from_branches = false, .only = is_own}).nodes) {
+  for (const NodePtr& node :
+       ir::arrange(Values{result}, {.leaves_branch = [](const Node&) { return false; }, .only = is_own}).nodes) {
     bool mentions_own = false;
     ir::for_each_mention(*node, [&](const Value& x) { mentions_own = mentions_own || is_own(x); });
     if (!mentions_own) lifted.insert(node.get());

@@ -30,6 +30,20 @@ void sweep_observing(const ir::Scope& scope, const Activity& activity, Cotangent
   }
 }
 
+/// The tensors of which each step of a loop reads its own part. To differentiate one within a branch of the step would
+/// take a pass over all of it in every step.
+std::unordered_set<const Node*> sampled_by_steps(const Values& outputs) {
+  std::unordered_set<const Node*> sampled;
+  for (const NodePtr& reader : ir::reachable(outputs)) {
+    if (reader->as<op::View>() == nullptr && reader->as<op::Gather>() == nullptr) continue;
+    for (const Node* node = &reader->operands[0].node();; node = &node->operands[0].node()) {
+      if (node->open_binders != reader->open_binders) sampled.insert(node);
+      if (node->as<op::View>() == nullptr && node->as<op::Require>() == nullptr) break;
+    }
+  }
+  return sampled;
+}
+
 }  // namespace
 
 void sweep(const ir::Scope& scope, const Activity& activity, Cotangents& cotangents) {
@@ -46,8 +60,10 @@ Values reverse_mode(const Values& outputs, const Values& variables, const Values
   // step captures is differentiated once, outside. The variables are wanted at the top.
   Values roots = outputs;
   roots.insert(roots.end(), variables.begin(), variables.end());
-  const ir::Scope top = ir::arrange(
-      roots, {.runs = [](const Size&) { return true; }, .hoist_from_branches = false, .only = activity.is_active});
+  const std::unordered_set<const Node*> sampled = sampled_by_steps(outputs);
+  const ir::Scope top = ir::arrange(roots, {.runs = [](const Size&) { return true; },
+                                            .leaves_branch = [&](const Node& node) { return sampled.contains(&node); },
+                                            .only = activity.is_active});
 
   Cotangents pending;
   for (std::size_t k = 0; k < outputs.size(); ++k) {

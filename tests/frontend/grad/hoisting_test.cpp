@@ -20,6 +20,22 @@ TEST_P(GradientsWithChecks, ComputeACotangentOnceForAllBranches) {
               Holds({2.0 * steps * steps}));
 }
 
+TEST_P(GradientsWithChecks, PassOnceOverASequenceThatOnlyABranchReads) {
+  const Expr X = matrix("X");
+  const auto total = [](E series) {
+    const auto step = [](E v, E h) { return cond(v > 1, h + v, abs(h)); };
+    return foldl(step, {.sequences = {series}, .outputs_info = {0.0}});
+  };
+  const Expr of_rows = sum(map(total, {.sequences = {X}}));
+  const Expr of_roots = sum(map([&](E row) { return total(sqrt(row)); }, {.sequences = {X}}));
+  std::vector<double> values(steps, 4.0);
+  // The root of 0 has an infinite slope, but its branch is not taken.
+  values[0] = 0;
+  const Compiled f = compile({X}, {sum(grad(of_rows, X)), sum(grad(of_roots, X)), sum(grad(total(sqrt(X[0])), X))});
+  EXPECT_THAT(f(Tensor::from(values, {1, steps})),
+              testing::ElementsAre(Holds({steps - 1.0}), Holds({(steps - 1.0) / 4}), Holds({(steps - 1.0) / 4})));
+}
+
 TEST_P(GradientsWithChecks, ReplayTheStatesOnce) {
   const Expr x = vector("x");
   const Expr places = vector("places", i64);
