@@ -23,10 +23,13 @@ def _inference_data(samples: mcmc.Samples, model: pm.Model, tune: int) -> Any:
     coords, dims = coords_and_dims_for_inferencedata(model)
     data = {"observed_data": find_observations(model), "constant_data": find_constants(model)}
     groups = {"posterior": samples.draws, "sample_stats": samples.stats} | {name: x for name, x in data.items() if x}
-    if arviz.__version__.startswith("0."):
-        result = arviz.from_dict(**groups, coords=coords, dims=dims)
-    else:
-        result = arviz.from_dict(groups, coords=coords, dims=dims, sample_dims=["chain", "draw"])
+    with warnings.catch_warnings():
+        # ArviZ takes more chains than draws for a sign of swapped axes, but that is how a GPU is best used.
+        warnings.filterwarnings("ignore", "Found chain dimension to be longer|More chains")
+        if arviz.__version__.startswith("0."):
+            result = arviz.from_dict(**groups, coords=coords, dims=dims)
+        else:
+            result = arviz.from_dict(groups, coords=coords, dims=dims, sample_dims=["chain", "draw"])
     for group in ("posterior", "sample_stats"):
         result[group].attrs.update(
             inference_library="abreast",
