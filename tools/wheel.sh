@@ -24,7 +24,7 @@ gather_notices() {
   done
 }
 
-"$python" -m venv "$tools"
+"$python" -m venv --clear "$tools"
 install "$tools" -r requirements-wheel.txt
 rm -rf "${work:?}"/{notices,raw,repaired,trial}
 gather_notices "$work/notices"
