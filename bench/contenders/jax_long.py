@@ -17,6 +17,11 @@ def _loops(job: Job, loop: Callable[..., Value]) -> Forms:
     return unrolled(lambda unroll: partial(loop, unroll=unroll), (1, 8)) if bearable else {}
 
 
+def _on_cpu(forms: Forms) -> Forms:
+    """For a GPU, XLA had not compiled these after four minutes."""
+    return forms if jax.default_backend() == "cpu" else {}
+
+
 def _times(a: Value, b: Value) -> Value:
     """A product of small matrices that XLA can fuse with its neighbours."""
     return (a[..., :, :, None] * b[..., None, :, :]).sum(-2)
@@ -163,17 +168,21 @@ def long_ar(job: Job) -> Forms:
         matrices = jnp.broadcast_to(companion, (len(noise), order, order))
         return lax.associative_scan(combine, (matrices, offsets(noise)))[1][:, 0, 0]
 
-    def by_powers(terms: Value, matrix: Value) -> Value:
+    def by_powers(terms: Value, matrix: Value, times: Callable[[Value, Value], Value]) -> Value:
         """The same tree, with one constant matrix for each level. The length is a power of two."""
         if len(terms) == 1:
             return terms
-        odd = by_powers(_times(matrix, terms[0::2]) + terms[1::2], matrix @ matrix)
-        even = jnp.concatenate([terms[:1], _times(matrix, odd[:-1]) + terms[2::2]])
+        odd = by_powers(times(matrix, terms[0::2]) + terms[1::2], matrix @ matrix, times)
+        even = jnp.concatenate([terms[:1], times(matrix, odd[:-1]) + terms[2::2]])
         return jnp.stack([even, odd], 1).reshape(terms.shape)
 
-    forms: Forms = {"powers": lambda noise: by_powers(offsets(noise), companion)[:, 0, 0], **_loops(job, loop)}
-    # At higher orders its matrices take gigabytes.
-    return {"associative_scan": composed, **forms} if order <= 5 else forms
+    def by_products(noise: Value) -> Value:
+        return by_powers(offsets(noise)[..., 0], companion, lambda matrix, rows: rows @ matrix.T)[:, 0]
+
+    fused: Forms = {"powers": lambda noise: by_powers(offsets(noise), companion, _times)[:, 0, 0]}
+    # At higher orders the composed matrices take gigabytes.
+    forms = {"associative_scan": composed, **fused} if order <= 5 else {**_on_cpu(fused), "products": by_products}
+    return {**forms, **_loops(job, loop)}
 
 
 def long_queue(job: Job) -> Forms:
@@ -210,7 +219,11 @@ def long_forward(job: Job) -> Forms:
             matrices = combine(matrices[0::2], matrices[1::2])
         return jax.nn.logsumexp(matrices)
 
-    return {"associative_scan": composed, "tree": tree, **_loops(job, loop)}
+    def scaled(scores: Value, a: Value) -> Value:
+        """Leaves log space, which is safe only since these scores are small."""
+        return long_hmm(job)["tree"](jnp.exp(scores), jnp.exp(a)) + jnp.log(len(a))
+
+    return {**_on_cpu({"associative_scan": composed, "tree": tree}), "scaled_tree": scaled, **_loops(job, loop)}
 
 
 PROGRAMS = {
