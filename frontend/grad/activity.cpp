@@ -70,9 +70,10 @@ std::unordered_set<Value> active_values(const Values& outputs, const Values& var
   return active;
 }
 
-std::unordered_set<Value> masked_values(const Values& outputs, const std::unordered_set<Value>& active) {
+std::unordered_set<Value> masked_values(const Values& outputs, const std::unordered_set<Value>& active,
+                                        Values partly_read) {
   Sources sources;
-  Values pending;
+  Values pending = std::move(partly_read);
   for (const NodePtr& node : ir::reachable(outputs)) {
     if (node->as<op::Loop>() != nullptr) sources.add_loop(*node);
     if (ir::core_of(Value(node)) == Core::Select) pending.emplace_back(node);

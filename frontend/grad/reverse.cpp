@@ -32,13 +32,13 @@ void sweep_observing(const ir::Scope& scope, const Activity& activity, Cotangent
 
 /// The tensors of which each step of a loop reads its own part. To differentiate one within a branch of the step would
 /// take a pass over all of it in every step.
-std::unordered_set<const Node*> sampled_by_steps(const Values& outputs) {
-  std::unordered_set<const Node*> sampled;
+std::unordered_map<const Node*, Values> sampled_by_steps(const Values& outputs) {
+  std::unordered_map<const Node*, Values> sampled;
   for (const NodePtr& reader : ir::reachable(outputs)) {
     if (reader->as<op::View>() == nullptr && reader->as<op::Gather>() == nullptr) continue;
-    for (const Node* node = &reader->operands[0].node();; node = &node->operands[0].node()) {
-      if (node->open_binders != reader->open_binders) sampled.insert(node);
-      if (node->as<op::View>() == nullptr && node->as<op::Require>() == nullptr) break;
+    for (Value read = reader->operands[0];; read = Value(read.operand(0))) {
+      if (read.node().open_binders != reader->open_binders) sampled[&read.node()].push_back(read);
+      if (read.as<op::View>() == nullptr && read.as<op::Require>() == nullptr) break;
     }
   }
   return sampled;
@@ -52,18 +52,24 @@ void sweep(const ir::Scope& scope, const Activity& activity, Cotangents& cotange
 
 Values reverse_mode(const Values& outputs, const Values& variables, const Values& cotangents) {
   const std::unordered_set<Value> active = active_values(outputs, variables);
-  const std::unordered_set<Value> masked = masked_values(outputs, active);
-  const Activity activity{[&](const Value& value) { return active.contains(value); },
-                          [&](const Value& value) { return masked.contains(value); }};
+  const auto is_active = [&](const Value& value) { return active.contains(value); };
 
   // What only a branch passes a derivative to is differentiated in that branch, where its NaNs stay. What a loop's
   // step captures is differentiated once, outside. The variables are wanted at the top.
   Values roots = outputs;
   roots.insert(roots.end(), variables.begin(), variables.end());
-  const std::unordered_set<const Node*> sampled = sampled_by_steps(outputs);
-  const ir::Scope top = ir::arrange(roots, {.runs = [](const Size&) { return true; },
-                                            .leaves_branch = [&](const Node& node) { return sampled.contains(&node); },
-                                            .only = activity.is_active});
+  const std::unordered_map<const Node*, Values> sampled = sampled_by_steps(outputs);
+  Values lifted;
+  const auto leaves_branch = [&](const Node& node) {
+    const auto found = sampled.find(&node);
+    if (found != sampled.end()) lifted.insert(lifted.end(), found->second.begin(), found->second.end());
+    return found != sampled.end();
+  };
+  const ir::Scope top =
+      ir::arrange(roots, {.runs = [](const Size&) { return true; }, .leaves_branch = leaves_branch, .only = is_active});
+  // Outside its branch, a value keeps its NaNs to itself as a side of a `where` does.
+  const std::unordered_set<Value> masked = masked_values(outputs, active, std::move(lifted));
+  const Activity activity{is_active, [&](const Value& value) { return masked.contains(value); }};
 
   Cotangents pending;
   for (std::size_t k = 0; k < outputs.size(); ++k) {

@@ -36,6 +36,20 @@ TEST_P(GradientsWithChecks, PassOnceOverASequenceThatOnlyABranchReads) {
               testing::ElementsAre(Holds({steps - 1.0}), Holds({(steps - 1.0) / 4}), Holds({(steps - 1.0) / 4})));
 }
 
+TEST_P(GradientsWithChecks, LeakNoNaNFromRowsThatOnlyAnUntakenBranchReads) {
+  const Expr A = tensor("A", f64, {2, 2}), W = tensor("W", f64, {2, 2}), flags = tensor("flags", f64, {2});
+  const auto total = [&](E rows) {
+    const auto step = [](E row, E flag, E h) { return cond(flag > 0, h + sum(row), abs(h)); };
+    return foldl(step, {.sequences = {rows, flags}, .outputs_info = {1.0}});
+  };
+  const Compiled f = compile(
+      {A, W, flags}, {grad(total(dot(A, W)), W), grad(total(cholesky(A)), A), grad(total(matrix_inverse(A)), A)});
+  const Tensor spoilt = Tensor::from(std::vector{1.0, 2.0, std::nan(""), 1.0}, {2, 2});
+  const Tensor weights = Tensor::zeros(f64, {2, 2});
+  EXPECT_THAT(f(spoilt, weights, Tensor::from({0.0, 0.0})), testing::Each(Holds({0, 0, 0, 0}).shaped({2, 2})));
+  EXPECT_THAT(f(spoilt, weights, Tensor::from({1.0, 0.0}))[0], Holds({1, 1, 2, 2}).shaped({2, 2}));
+}
+
 TEST_P(GradientsWithChecks, ReplayTheStatesOnce) {
   const Expr x = vector("x");
   const Expr places = vector("places", i64);
